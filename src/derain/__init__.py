@@ -1,0 +1,27 @@
+"""Remove falling rain from video.
+
+derain.run("in.mp4", "out.mp4")
+for clean in derain.load("fast").stream(frames): ...
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from derain.errors import DerainError
+
+if TYPE_CHECKING:
+    from derain.model import Model, load
+    from derain.options import Result
+    from derain.pipeline.job import run
+
+__all__ = ["DerainError", "Model", "Result", "load", "run"]
+__version__ = "0.1.0"
+
+_HOMES = {"Model": "model", "load": "model", "Result": "options", "run": "pipeline.job"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `import derain` is instant."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'derain' has no attribute {name!r}")
+    return getattr(import_module(f"derain.{_HOMES[name]}"), name)

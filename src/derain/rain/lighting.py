@@ -1,0 +1,33 @@
+"""Lay rain over a scene, in the scene's light."""
+
+from statistics import NormalDist
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from derain.rain.dice import Dice
+from derain.rain.particles import streak_layer
+from derain.rain.weather import Weather
+
+
+def add_rain(scene: Tensor, weather: Weather) -> Tensor:
+    """`scene` (T, C, H, W), grey or RGB in 0..1, as seen through the rain."""
+    size, light = (scene.shape[2], scene.shape[3]), weather.light
+    layer = streak_layer(weather, len(scene), size, scene.device)
+    dice = Dice(f"patches {weather.seed}")
+    layer *= (1 + light.patchiness * dice.field(1, size, 120).to(scene.device)).clamp_min(0)
+    if light.shelter:  # behind leaves and walls, or outside the cone of a lamp
+        exposure = dice.field(1, size, dice.uniform(30, 90)).to(scene.device)
+        edge = dice.log_uniform(3, 20)
+        layer *= torch.sigmoid((exposure - NormalDist().inv_cdf(light.shelter)) * edge)
+
+    # A drop is a wide-angle lens: it shows a blend of its surroundings.
+    around = F.interpolate(F.adaptive_avg_pool2d(scene, 6), size, mode="bilinear") + 1e-3
+    level = around.mean(1, keepdim=True)
+    layer *= 1 + light.glow * ((level / level.max()) ** 2 - 1)
+    colour = 1 + light.scene_colour * (around / level - 1)
+
+    drop = colour * (level + 0.2).clamp_min(light.brightness)
+    covered = torch.lerp(drop, scene, (-1.2 * layer).exp())
+    return torch.lerp(scene + layer * colour, covered, light.cover).clamp(0, 1)

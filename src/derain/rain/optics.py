@@ -1,0 +1,43 @@
+"""Blur and resampling of clips (T, C, H, W)."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def blur(clip: Tensor, sigma: float) -> Tensor:
+    """Gaussian blur, `sigma` in pixels."""
+    radius = math.ceil(2.5 * sigma)
+    taps = torch.arange(-radius, radius + 1, device=clip.device)
+    kernel = torch.softmax(-0.5 * (taps / sigma) ** 2, 0)
+    count = clip.shape[0] * clip.shape[1]
+    planes = F.pad(clip.reshape(1, count, *clip.shape[2:]), (radius,) * 4, mode="replicate")
+    for shape in ((1, -1), (-1, 1)):
+        planes = F.conv2d(planes, kernel.view(shape).expand(count, 1, -1, -1), groups=count)
+    return planes.reshape(clip.shape)
+
+
+def view(
+    clip: Tensor,
+    size: tuple[int, int],
+    shift: Tensor,
+    angle: Tensor | float = 0.0,
+    step: Tensor | float = 1.0,
+    mode: str = "bilinear",
+) -> Tensor:
+    """Film `clip` through a moving window of `size` (height, width), mirrored at its edges.
+
+    `shift` (T, 2) is the window's (x, y) from the centre in source pixels, `angle` (T,) its
+    roll, and `step` (T,) the source pixels that one of its pixels spans.
+    """
+    count, (height, width) = len(shift), size
+    angle = torch.as_tensor(angle).expand(count)
+    cos, sin = step * angle.cos(), step * angle.sin()
+    rows = [cos * width, -sin * height, 2 * shift[:, 0], sin * width, cos * height, 2 * shift[:, 1]]
+    matrix = torch.stack(rows, 1).view(count, 2, 3) / torch.tensor(clip.shape[:1:-1]).view(2, 1)
+    matrix = matrix.to(clip.device)[:, None, None]
+    x, y = ((torch.arange(n, device=clip.device) * 2 + 1.0) / n - 1 for n in (width, height))
+    grid = matrix[..., 0] * x[:, None] + (matrix[..., 1] * y[:, None, None] + matrix[..., 2])
+    return F.grid_sample(clip.expand(count, -1, -1, -1), grid, mode, "reflection", False)
