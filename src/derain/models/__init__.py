@@ -1,0 +1,1 @@
+"""The weights format, and the bundled weights with their model card."""

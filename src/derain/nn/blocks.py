@@ -1,0 +1,61 @@
+"""The parts that networks are assembled from."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from derain.alignment.stack import PLANES
+
+
+class Shift(nn.Module):
+    """Shift time into channels: an aligned stack (N, 5, H, W) to features at 1 / `stride`.
+
+    Each pair of opposite neighbours enters as the lesser and the greater of its differences
+    from the frame. The lesser is near zero unless the frame alone is bright, as under a streak.
+    """
+
+    def __init__(self, channels: int, stride: int) -> None:
+        super().__init__()
+        self.embed = nn.Conv2d(PLANES, channels, stride, stride)
+
+    def forward(self, stack: Tensor) -> Tensor:
+        frame, *neighbours = stack.split(1, 1)
+        planes = [(frame - 0.45) * 2]
+        for past, future in zip(neighbours[::2], neighbours[1::2], strict=True):
+            planes += [(frame - pick(past, future)) * 6 for pick in (torch.maximum, torch.minimum)]
+        return self.embed(torch.cat(planes, 1).contiguous(memory_format=torch.channels_last))
+
+
+class Residual(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(channels, channels, 3, padding=1)
+        self.second = nn.Conv2d(channels, channels, 3, padding=1)
+        self.second.weight.data *= 0.3
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.second(F.relu(self.first(features)))
+
+
+class Gate(nn.Module):
+    """Weigh features by a sigmoid of themselves, so that doubtful evidence can be shut out."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.trust = nn.Conv2d(channels, channels, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features * torch.sigmoid(self.trust(features))
+
+
+class Context(nn.Module):
+    """Add what `inner` sees at half the size."""
+
+    def __init__(self, channels: int, inner_channels: int, *inner: nn.Module) -> None:
+        super().__init__()
+        self.down = nn.Conv2d(channels, inner_channels, 2, 2)
+        self.inner = nn.Sequential(*inner)
+        self.up = nn.Conv2d(inner_channels, channels, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + F.interpolate(self.up(self.inner(self.down(features))), scale_factor=2.0)

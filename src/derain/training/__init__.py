@@ -1,0 +1,1 @@
+"""Recipes, training data and the training loop. Needs the `train` extra."""

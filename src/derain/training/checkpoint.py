@@ -1,0 +1,59 @@
+"""Save and restore all that a run needs to go on."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+from torch.optim import Optimizer
+
+from derain.errors import DerainError
+from derain.models import container
+
+
+@dataclass
+class Clock:
+    step: int = 0
+    seconds: float = 0.0
+
+
+@dataclass
+class Checkpoint:
+    path: Path
+    setup: dict[str, Any]  # what must stay the same for a run to be resumed
+    network: nn.Module
+    optimizers: Sequence[Optimizer]
+
+    def save(self, clock: Clock) -> None:
+        tensors = {f"network/{name}": v for name, v in self.network.state_dict().items()}
+        for i, optimizer in enumerate(self.optimizers):
+            for slot, state in optimizer.state_dict()["state"].items():
+                tensors |= {f"{i}/{slot}/{name}": v for name, v in state.items()}
+        arrays = {name: v.cpu().contiguous().numpy() for name, v in tensors.items()}
+        container.write(self.path, "checkpoint", {"setup": self.setup, **asdict(clock)}, arrays)
+
+    def restore(self) -> Clock:
+        """Where the run stands: at its start if nothing was saved."""
+        if not self.path.exists():
+            return Clock()
+        facts, arrays = container.read(self.path, "checkpoint", {"setup", "step", "seconds"})
+        for key, value in json.loads(json.dumps(self.setup)).items():
+            if (before := facts["setup"].get(key)) != value:
+                raise DerainError(
+                    f"{self.path.parent}: this run began with {key} = {before}, not {value}; "
+                    "restore that or choose another output folder"
+                )
+        weights, states = {}, [optimizer.state_dict() for optimizer in self.optimizers]
+        for key, array in arrays.items():
+            match key.split("/"):
+                case ["network", name]:
+                    weights[name] = torch.tensor(array)
+                case [i, slot, name]:
+                    states[int(i)]["state"].setdefault(int(slot), {})[name] = torch.tensor(array)
+        self.network.load_state_dict(weights)
+        for optimizer, state in zip(self.optimizers, states, strict=True):
+            optimizer.load_state_dict(state)
+        return Clock(facts["step"], facts["seconds"])

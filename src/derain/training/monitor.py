@@ -1,0 +1,48 @@
+"""Show how a run is going: a progress bar, and TensorBoard curves and pictures."""
+
+import logging
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import fmean
+
+import torch
+from torch import Tensor
+
+from derain.progress import Bar
+
+log = logging.getLogger(__name__)
+_EVERY = 50  # steps between points on the curves
+
+
+class Monitor:
+    def __init__(self, folder: Path, first_step: int, bar: Bar) -> None:
+        self._bar, self._losses = bar, list[Tensor]()
+        self._writer = None
+        if find_spec("tensorboard"):
+            from torch.utils.tensorboard import SummaryWriter
+
+            self._writer = SummaryWriter(str(folder), purge_step=first_step + 1)
+        else:  # rented GPU hosts are often bare and offline
+            log.warning("TensorBoard is not installed, so no curves are written")
+
+    def step(self, step: int, progress: float, loss: Tensor, learning_rate: float) -> None:
+        self._losses.append(loss.detach())
+        if step % _EVERY == 0 or progress >= 1:
+            mean = fmean(torch.stack(self._losses).tolist())
+            self._losses.clear()
+            self._bar.update(progress, 1, f"step {step}, loss {mean:.2f} dB")
+            if self._writer:
+                self._writer.add_scalar("loss_db", mean, step)
+                self._writer.add_scalar("learning_rate", learning_rate, step)
+
+    def pictures(self, step: int, batch: Tensor, rain: Tensor) -> None:
+        """Three rows: rainy, derained, truth."""
+        if self._writer:
+            rows = torch.cat([batch[:, 0], batch[:, 0] - rain[:, 0].detach(), batch[:, -1]], 1)
+            sheet = torch.cat(list(rows[:12]), 1).clamp(0, 1)
+            self._writer.add_image("rainy_derained_truth", sheet, step, dataformats="HW")
+            self._writer.flush()
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
