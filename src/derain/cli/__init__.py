@@ -1,0 +1,42 @@
+"""The command line. Each command parses, calls the library and prints."""
+
+import logging
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from derain import DerainError, __version__
+from derain.cli.example import example
+from derain.cli.models import models
+from derain.cli.run import run
+from derain.cli.train import train
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (run, example, train, models):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"derain {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Remove falling rain from video."""
+
+
+def main() -> None:
+    logging.basicConfig(format="derain: %(message)s")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwind, so that scratch files go
+    try:
+        app(prog_name="derain")
+    except (DerainError, OSError) as error:
+        sys.exit(f"derain: {error}")

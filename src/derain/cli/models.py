@@ -1,0 +1,27 @@
+"""`derain models`."""
+
+import json
+import tomllib
+from typing import Annotated
+
+from typer import Option
+
+
+def models(as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
+    """List the bundled models with their size, cost and scores."""
+    from derain.models.weights import BUNDLED, Weights
+
+    facts = {
+        name: {
+            "parameters": sum(tensor.size for tensor in Weights.load(name).tensors.values()),
+            "bytes": path.stat().st_size,
+            **tomllib.loads(path.with_suffix(".toml").read_text("utf-8")),
+            "card": str(path.with_suffix(".md")),
+        }
+        for name, path in BUNDLED.items()
+    }
+    if as_json:
+        print(json.dumps(facts))
+        return
+    for name, rows in facts.items():
+        print(name, *(f"  {key.replace('_', ' '):34}{v}" for key, v in rows.items()), sep="\n")

@@ -1,0 +1,1 @@
+"""From frames to derained frames: neighbours, cuts, repeats, threads and whole jobs."""

@@ -1,0 +1,37 @@
+"""Overlap work with a bounded number of items in flight, keeping their order and their errors."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import repeat
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+_END: Any = object()
+
+
+def in_order(futures: Iterable[Future[T]], ahead: int) -> Generator[T, None, None]:
+    """Each future's result as soon as it is ready, drawing at most `ahead` more meanwhile."""
+    pending: deque[Future[T]] = deque()
+    for future in futures:
+        pending.append(future)
+        while pending and (len(pending) > ahead or pending[0].done()):
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+def in_parallel(jobs: Iterable[Callable[[], T]], workers: int) -> Generator[T, None, None]:
+    with ThreadPoolExecutor(workers) as pool:
+        yield from in_order(map(pool.submit, jobs), workers + 1)
+
+
+def in_background(items: Generator[T, None, None]) -> Generator[T, None, None]:
+    """Run a generator on a thread of its own. Closing the result stops and closes it."""
+    results = in_parallel(repeat(partial(next, items, _END)), 1)
+    try:
+        yield from iter(results.__next__, _END)
+    finally:
+        results.close()
+        items.close()

@@ -1,0 +1,112 @@
+"""A decoded video frame, derained on its own planes."""
+
+import re
+import struct
+from dataclasses import dataclass, field
+from typing import Self
+
+import av
+import cv2
+import numpy as np
+from av.codec import find_best_pix_fmt_of_list
+
+from derain.video import colour
+from derain.video.frame import Orientation, darken
+from derain.video.picture import Picture
+
+# Formats whose luma, or whose green, blue and red, each fill a plane of whole numbers.
+_PLANAR = re.compile(r"(yuv[aj]?4\d\dp|gray|gbra?p)(\d+le)?")
+_PLANAR_NAMES = sorted(filter(_PLANAR.fullmatch, av.video.format.names))
+
+
+@dataclass
+class Decoded:
+    frame: av.VideoFrame
+    orientation: Orientation = Orientation()
+    packets: list[av.Packet] = field(default_factory=list)  # other tracks' data, read before it
+
+    def __post_init__(self) -> None:
+        if not _PLANAR.fullmatch(self.frame.format.name):
+            self.frame = colour.convert(self.frame, closest_format(self.frame, _PLANAR_NAMES))
+
+    def luma(self) -> np.ndarray:
+        planes = self._planes()
+        if len(planes) == 3:
+            planes = [cv2.cvtColor(cv2.merge([planes[2], *planes[:2]]), cv2.COLOR_RGB2GRAY)]
+        grey = planes[0]
+        if self.frame.interlaced_frame:  # each field is aligned with its own kind
+            grey = np.concatenate([grey[::2], grey[1::2]])
+        black, span = self._levels()
+        luma = np.subtract(self.orientation.upright(grey), black, dtype=np.float32)
+        luma *= 1 / span
+        return luma
+
+    def subtract(self, rain: np.ndarray, strength: float) -> None:
+        rain = self.orientation.stored(rain)
+        if self.frame.interlaced_frame:
+            fields, rain = rain, np.empty_like(rain)
+            rain[::2], rain[1::2] = np.array_split(fields, 2)
+        self.frame.make_writable()  # the decoder still predicts from these planes
+        top = 2 ** colour.depth(self.frame.format) - 1
+        for plane in self._planes():
+            plane[...] = darken(plane, rain, strength * self._levels()[1], top)
+
+    def to_picture(self) -> Picture:
+        """Upright BGR, BGRA or grey, in 16 bits if the video has more than 8."""
+        layout = self.frame.format
+        deep = colour.depth(layout) > 8
+        if colour.has_alpha(layout):
+            name = "bgra64le" if deep else "bgra"
+        elif colour.is_grey(layout):
+            name = "gray16le" if deep else "gray"
+        else:
+            name = "bgr48le" if deep else "bgr24"
+        pixels = colour.convert(self.frame, name).to_ndarray()
+        return Picture(self.orientation.upright(pixels), bgr=True)
+
+    @classmethod
+    def from_picture(cls, picture: Picture) -> Self:
+        """From a BGR, BGRA or grey picture, which is turned upright."""
+        pixels = picture.orientation.upright(picture.pixels)
+        if pixels.dtype.kind == "f":
+            pixels = np.rint(pixels.clip(0, 1) * 65535).astype(np.uint16)
+        names = {(): ("gray", "gray16le"), (3,): ("bgr24", "bgr48le"), (4,): ("bgra", "bgra64le")}
+        name = names[pixels.shape[2:]][pixels.itemsize - 1]  # type: ignore[index]
+        return cls(av.VideoFrame.from_ndarray(pixels, name))
+
+    def _planes(self) -> list[np.ndarray]:
+        """Views of the planes that carry brightness."""
+        layout = self.frame.format
+        dtype = np.uint8 if colour.depth(layout) <= 8 else np.uint16
+        return [plane_view(p, dtype) for p in self.frame.planes[: 3 if layout.is_rgb else 1]]
+
+    def _levels(self) -> tuple[int, int]:
+        """The code for black, and the number of steps from there to white."""
+        bits = colour.depth(self.frame.format)
+        if colour.is_full_range(self.frame):
+            return 0, 2**bits - 1
+        return 16 << (bits - 8), 219 << (bits - 8)
+
+
+def plane_view(plane: av.video.plane.VideoPlane, dtype: type[np.integer]) -> np.ndarray:
+    rows = np.frombuffer(plane, dtype).reshape(plane.height, -1)  # type: ignore[call-overload]
+    return (rows if plane.line_size > 0 else rows[::-1])[:, : plane.width]
+
+
+def closest_format(frame: av.VideoFrame, names: list[str]) -> str:
+    """The pixel format that loses least of `frame`."""
+    if frame.format.name in names:
+        return frame.format.name
+    alpha = colour.has_alpha(frame.format) or frame.format.has_palette
+    best = find_best_pix_fmt_of_list(names, frame.format.name, alpha)[0]
+    return best.name if best else names[0]
+
+
+def display_matrix(frame: av.VideoFrame) -> tuple[int, ...] | None:
+    data = frame.side_data.get("DISPLAYMATRIX")
+    return struct.unpack("9i", bytes(data)) if data else None
+
+
+def orientation_of(frame: av.VideoFrame) -> Orientation:
+    a, b, _, c, d, *_ = display_matrix(frame) or (1, 0, 0, 0, 1)
+    return Orientation(True, c < 0, b < 0) if abs(b) > abs(a) else Orientation(False, a < 0, d < 0)

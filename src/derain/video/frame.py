@@ -1,0 +1,66 @@
+"""What the pipeline needs of a frame, and the pixel arithmetic that all frames share."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from derain.errors import DerainError
+
+MAX_SIDE = 16384
+MAX_PIXELS = 8192 * 8192
+
+
+class Frame(Protocol):
+    def luma(self) -> np.ndarray:
+        """A new upright float32 plane, with black at 0 and white at 1."""
+
+    def subtract(self, rain: np.ndarray, strength: float) -> None:
+        """Take a plane laid out like `luma` from the pixels, in place."""
+
+
+@dataclass(frozen=True)
+class Orientation:
+    """How stored pixels are turned for display: transposed first, then flipped."""
+
+    transpose: bool = False
+    flip_x: bool = False
+    flip_y: bool = False
+
+    def upright(self, stored: np.ndarray) -> np.ndarray:
+        return self._flip(cv2.transpose(stored) if self.transpose else stored)
+
+    def stored(self, upright: np.ndarray) -> np.ndarray:
+        flipped = self._flip(upright)
+        return cv2.transpose(flipped) if self.transpose else flipped
+
+    def _flip(self, pixels: np.ndarray) -> np.ndarray:
+        if not (self.flip_x or self.flip_y):
+            return pixels
+        return cv2.flip(pixels, -1 if self.flip_x and self.flip_y else int(self.flip_x))
+
+
+def check_size(width: int, height: int) -> None:
+    if min(width, height) < 1 or max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
+        raise DerainError(
+            f"a frame of {width}x{height} is outside the limits of "
+            f"1 to {MAX_SIDE} pixels a side and {MAX_PIXELS // 2**20} megapixels"
+        )
+
+
+def darken(pixels: np.ndarray, rain: np.ndarray, span: float, top: float) -> np.ndarray:
+    """`pixels` (H, W) or (H, W, 3) less `span` times `rain` (H, W), rounded and kept in 0..`top`.
+
+    A change under half an 8-bit step is no change at any depth, so dry areas stay exact.
+    """
+    if pixels.dtype == np.uint8:
+        steps = np.rint(rain * span).astype(np.int16)
+        steps = cv2.merge([steps] * 3) if pixels.ndim == 3 else steps
+        return cv2.subtract(pixels, steps, dtype=cv2.CV_8U)
+    change = np.where(np.abs(rain) < 0.5 / 255, 0, rain * span)
+    change = change[..., None] if pixels.ndim == 3 else change
+    if pixels.dtype.kind != "f":
+        change = np.rint(change)
+    limits = np.minimum(pixels, 0), np.maximum(pixels, top)  # floats may hold highlights above 1
+    return np.clip(pixels - change, *limits).astype(pixels.dtype)

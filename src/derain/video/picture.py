@@ -1,0 +1,55 @@
+"""A frame held in a NumPy array."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from derain.errors import DerainError
+from derain.video.frame import Orientation, check_size, darken
+
+
+@dataclass
+class Picture:
+    """`pixels` is (H, W) grey or (H, W, 3 or 4) colour: uint8, uint16, or float in 0..1.
+
+    The array is never written to: `subtract` puts a new one in its place.
+    """
+
+    pixels: np.ndarray
+    bgr: bool = False
+    orientation: Orientation = Orientation()
+
+    def __post_init__(self) -> None:
+        shape, dtype = self.pixels.shape, self.pixels.dtype
+        if len(shape) < 2 or shape[2:] not in ((), (1,), (3,), (4,)):
+            raise DerainError(f"a frame must be H x W, H x W x 3 or H x W x 4, not {shape}")
+        if dtype not in (np.uint8, np.uint16) and dtype.kind != "f":
+            raise DerainError(f"a frame must be uint8, uint16 or float, not {dtype}")
+        check_size(shape[1], shape[0])
+        if dtype.kind == "f" and not np.isfinite(self.pixels).all():
+            raise DerainError("a frame holds values that are not finite")
+
+    @property
+    def white(self) -> float:
+        return 1.0 if self.pixels.dtype.kind == "f" else np.iinfo(self.pixels.dtype).max
+
+    def luma(self) -> np.ndarray:
+        grey = self._colours()
+        if grey.dtype.kind == "f":
+            grey = grey.astype(np.float32)
+        if grey.ndim == 3:
+            grey = cv2.cvtColor(grey, cv2.COLOR_BGR2GRAY if self.bgr else cv2.COLOR_RGB2GRAY)
+        return np.multiply(self.orientation.upright(grey), 1 / self.white, dtype=np.float32)
+
+    def subtract(self, rain: np.ndarray, strength: float) -> None:
+        rain = self.orientation.stored(rain)
+        colours = darken(self._colours(), rain, strength * self.white, self.white)
+        if self.pixels.shape[2:] == (4,):
+            colours = np.dstack([colours, self.pixels[..., 3]])
+        self.pixels = colours.reshape(self.pixels.shape)
+
+    def _colours(self) -> np.ndarray:
+        if self.pixels.ndim == 2:
+            return self.pixels
+        return self.pixels[..., 0] if self.pixels.shape[2] == 1 else self.pixels[..., :3]

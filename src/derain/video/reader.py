@@ -1,0 +1,137 @@
+"""Decode a video file to its end, whatever state it is in."""
+
+from collections.abc import Generator, Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import av
+from av.stream import Disposition
+
+from derain.errors import DerainError
+from derain.options import Notes
+from derain.video.decoded import Decoded, orientation_of
+from derain.video.frame import MAX_PIXELS, check_size
+from derain.video.timeline import Timeline
+
+# Self-contained formats only: a playlist or concat list could open other files and hosts.
+_DEMUXERS = (
+    "mov,matroska,avi,mpegts,mpeg,mxf,asf,flv,ogg,nut,rm,dv,dhav,ivf,gif,apng,yuv4mpegpipe,"
+    "h264,hevc,obu,m4v,mpegvideo,mjpeg,jpeg_pipe"
+)
+_ROUNDING = 0.25  # seconds by which a whole file may fall short of its stated length
+
+
+class VideoReader:
+    def __init__(self, path: Path, rate: Fraction | None, notes: Notes) -> None:
+        self._notes = notes
+        self.damaged = False
+        self.leftover: list[av.Packet] = []  # other tracks' data after the last frame
+        self.container = _open(path)
+        moving = [s for s in self.container.streams.video if not is_cover(s)]
+        if not moving or not moving[0].codec_context:
+            self.container.close()
+            raise DerainError("no video stream that can be decoded")
+        self.stream = moving[0]
+        self.stream.thread_type = "AUTO"
+        self.stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+        self._untimed = av.format.Flags.no_timestamps in av.format.Flags(
+            self.container.format.flags
+        )
+        if rate and not self._untimed:
+            self.container.close()
+            raise DerainError("has timestamps of its own; --fps is for frames and raw streams")
+        self.rate = rate or self.stream.guessed_rate or self.stream.average_rate or Fraction(25)
+        self.time_base = (not self._untimed and self.stream.time_base) or 1 / self.rate
+        seconds = (self.container.duration or 0) / av.time_base
+        self.count = self.stream.frames or round(seconds * self.rate) or None  # only a hint
+
+    def frames(self) -> Generator[Decoded, None, None]:
+        timeline = Timeline(max(1, round(1 / (self.rate * self.time_base))), self._notes)
+        orientation = None
+        for frame in self._decode():
+            check_size(frame.width, frame.height)
+            orientation = orientation or orientation_of(frame)
+            # AVI has one slot a frame and no display times, so its `pts` are guesses.
+            time = frame.dts if self.container.format.name == "avi" else frame.pts
+            if self._untimed:
+                time, frame.duration = None, 1
+            frame.pts = timeline.place(time, frame.duration)
+            frame.time_base = self.time_base
+            packets, self.leftover = self.leftover, []
+            yield Decoded(frame, orientation, packets)
+
+    def close(self) -> None:
+        self.container.close()
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        started = False
+        for packet in self._packets():
+            try:
+                for frame in self.stream.decode(packet):
+                    started = True
+                    if frame.is_corrupt:
+                        self._report_damage()
+                    yield frame
+            except av.FFmpegError:
+                # A broadcast may be joined between keyframes, and has lost nothing by it.
+                if started or self.container.format.name != "mpegts":
+                    self._report_damage()
+
+    def _packets(self) -> Iterator[av.Packet | None]:
+        """The video's packets, then None to drain the decoder. Other tracks' are set aside."""
+        count, end = 0, 0.0
+        try:
+            for packet in self.container.demux():
+                if not packet.size:
+                    continue
+                if packet.pts is not None:
+                    end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+                if packet.stream.index != self.stream.index:
+                    self.leftover.append(packet)
+                    continue
+                if packet.is_corrupt and self.container.format.name == "mpegts":
+                    self._notes.add("the transport stream has a break, where pictures may be hurt")
+                elif packet.is_corrupt:  # cut short; it would cost the frames in flight too
+                    self._report_damage()
+                    continue
+                count += 1
+                yield packet
+        except av.FFmpegError:
+            self._report_damage()
+        if self._ends_early(count, end):
+            self._report_damage()
+        yield None
+
+    def _ends_early(self, packets: int, seconds: float) -> bool:
+        """A cut file gives no error, so compare what was read with what its header promised."""
+        name = self.container.format.name
+        if "mov" in name:
+            return packets < len(self.stream.index_entries)
+        if name == "avi":
+            return seconds + _ROUNDING < self.stream.frames * self.time_base
+        stated = (self.container.duration or 0) / av.time_base
+        return "matroska" in name and seconds + _ROUNDING + 1 / self.rate < stated
+
+    def _report_damage(self) -> None:
+        self.damaged = True
+        self._notes.add("the input is damaged or cut short; the output has all that could be read")
+
+
+def is_cover(stream: av.stream.Stream) -> bool:
+    return bool(stream.disposition & Disposition.attached_pic)
+
+
+def _open(path: Path) -> av.container.InputContainer:
+    if path.stat().st_size == 0:
+        raise DerainError("the file is empty")
+    try:
+        # Absolute, or a colon in the name would be read as a protocol.
+        return av.open(
+            str(path.absolute()),
+            container_options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "file"},
+            metadata_errors="replace",
+        )
+    except PermissionError:
+        raise
+    except av.FFmpegError as error:
+        raise DerainError("not a video file, or unreadable or incomplete") from error

@@ -1,0 +1,49 @@
+from itertools import pairwise
+
+import cv2
+import numpy as np
+import pytest
+from skimage import data
+
+from clips import psnr, rain_on
+from derain.alignment.flow import Guide, estimate
+from derain.alignment.stack import aligned_stack
+
+INNER = np.s_[..., 40:-40, 40:-40]
+
+
+def panned(step, count):
+    shifts = (
+        np.float32([[1, 0, step[0] * i - 150], [0, 1, step[1] * i - 80]]) for i in range(count)
+    )
+    return np.stack([cv2.warpAffine(data.astronaut(), m, (256, 192)) for m in shifts])
+
+
+def lumas(clip):
+    return [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) / np.float32(255) for frame in clip]
+
+
+@pytest.mark.parametrize("step", [(0, 0), (1.5, -0.5), (-11, 6)])
+def test_a_known_translation_is_found_through_rain(step):
+    flow = estimate(*map(Guide.of, lumas(rain_on(panned(step, 2)))))
+    assert np.median(np.linalg.norm(flow[3:-3, 3:-3] - step, axis=-1)) < 0.5
+
+
+@pytest.mark.parametrize("centre", range(5))
+def test_every_neighbour_lands_on_the_frame(centre):
+    frames = lumas(panned((5, -3), 5))
+    flows = [estimate(*pair) for pair in pairwise(map(Guide.of, frames))]
+    stack = aligned_stack(frames, flows, centre)
+    assert np.array_equal(stack[0], frames[centre])
+    for plane in stack[1:]:
+        assert psnr(plane[INNER] * 255, frames[centre][INNER] * 255) > 33
+
+
+@pytest.mark.parametrize(
+    ("count", "centre", "expected"),
+    [(5, 2, [2, 1, 3, 0, 4]), (3, 0, [0, 1, 1, 2, 2]), (2, 1, [1, 0, 0, 0, 0]), (1, 0, [0] * 5)],
+)
+def test_missing_neighbours_are_mirrored(count, centre, expected):
+    frames = [np.full((64, 64), i, np.float32) for i in range(count)]
+    stack = aligned_stack(frames, [np.zeros((8, 8, 2), np.float32)] * (count - 1), centre)
+    assert stack[:, 32, 32].tolist() == pytest.approx(expected, abs=1e-4)

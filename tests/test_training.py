@@ -1,0 +1,119 @@
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import derain
+from clips import psnr, write_frames, write_video
+from derain.models import container
+from derain.models.weights import Weights
+from derain.training.loop import CHECKPOINT, WEIGHTS, Resources, train
+from derain.training.recipe import Recipe
+
+TINY = """
+channels = [8, 8, 8]
+steps = 60
+batch = 4
+crop = 32
+side = 64
+pool = 6
+save_every = 7
+"""
+CPU = Resources("cpu")
+
+
+@pytest.fixture
+def footage(tmp_path, clean):
+    folder = write_frames(tmp_path / "footage", clean[:1])
+    write_video(folder / "clip.mp4", clean)
+    return folder
+
+
+@pytest.fixture
+def recipe(tmp_path):
+    (tmp_path / "recipe.toml").write_text(TINY)
+    return Recipe.load(tmp_path / "recipe.toml")
+
+
+def saved_step(folder):
+    return container.read(folder / CHECKPOINT, "checkpoint", {"setup", "step", "seconds"})[0][
+        "step"
+    ]
+
+
+def test_training_learns_to_remove_rain(tmp_path, footage, recipe, rainy, clean):
+    longer = replace(recipe, channels=(24, 8, 8), steps=400, batch=8, pool=40, save_every=200)
+    model = derain.load(train(longer, footage, tmp_path / "run", CPU), "cpu")
+    assert psnr(list(model.stream(rainy)), clean) > psnr(rainy, clean) + 3
+    events = EventAccumulator(str(tmp_path / "run")).Reload()
+    assert [point.step for point in events.Scalars("loss_db")] == list(range(50, 401, 50))
+    assert len(events.Images("rainy_derained_truth")) == 2
+
+
+def test_a_killed_run_resumes_exactly(tmp_path, footage, recipe):
+    def command(name):
+        words = ["train", tmp_path / "recipe.toml", "--data", footage, "-o", tmp_path / name]
+        return [sys.executable, "-m", "derain", *words, "--device", "cpu"]
+
+    with subprocess.Popen(command("killed")) as process:
+        while not (tmp_path / "killed" / CHECKPOINT).exists() and process.poll() is None:
+            time.sleep(0.005)
+        process.kill()
+    assert 0 < saved_step(tmp_path / "killed") < recipe.steps
+    for name in ("killed", "whole"):
+        subprocess.run(command(name), check=True)
+    killed, whole = (
+        Weights.load(tmp_path / name / WEIGHTS).tensors for name in ("killed", "whole")
+    )
+    assert all(np.array_equal(killed[name], whole[name]) for name in whole)
+
+
+def test_a_time_budget_ends_the_run(tmp_path, footage, recipe):
+    train(replace(recipe, steps=10**9), footage, tmp_path / "run", replace(CPU, minutes=0.01))
+    assert saved_step(tmp_path / "run") >= 1
+    assert (tmp_path / "run" / WEIGHTS).exists()
+
+
+def test_two_processes_train_in_mixed_precision(tmp_path, footage, recipe):
+    mixed = replace(recipe, steps=3, precision="bf16-mixed")
+    weights = Weights.load(train(mixed, footage, tmp_path / "run", replace(CPU, devices=2)))
+    assert saved_step(tmp_path / "run") == 3
+    assert weights.channels == recipe.channels
+
+
+def test_a_changed_recipe_is_not_spliced_on(tmp_path, footage, recipe):
+    train(replace(recipe, steps=2), footage, tmp_path / "run", CPU)
+    with pytest.raises(derain.DerainError, match="began with seed = 0, not 1"):
+        train(replace(recipe, steps=2, seed=1), footage, tmp_path / "run", CPU)
+
+
+def test_a_recipe_saved_on_windows_reads_the_same(tmp_path, recipe):
+    (tmp_path / "windows.toml").write_text(TINY, "utf-8-sig", newline="\r\n")
+    assert Recipe.load(tmp_path / "windows.toml") == recipe
+
+
+def test_the_bundled_weights_have_their_recipes_shape():
+    recipe = Recipe.load(Path(__file__).parents[1] / "recipes" / "fast.toml")
+    assert recipe.channels == Weights.load("fast").channels
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("stepz = 1", "unknown key 'stepz'"),
+        ("steps = 1.5", "steps must be a whole number"),
+        ("batch = 0", "above 0"),
+        ("crop = 50", "multiples of 16"),
+        ("channels = 8", "three whole numbers"),
+        ("steps = = 1", "line 1"),
+    ],
+)
+def test_a_bad_recipe_names_the_cause(tmp_path, text, message):
+    (tmp_path / "bad.toml").write_text(text)
+    with pytest.raises(derain.DerainError, match=message):
+        Recipe.load(tmp_path / "bad.toml")
