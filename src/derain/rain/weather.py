@@ -66,7 +66,7 @@ def sample_weather(dice: Dice, dry: float = 0.0) -> Weather:
     seed = dice.getrandbits(63)
     if dice.chance(dry):
         return Weather(seed)
-    if dice.chance(0.25):
+    if dice.chance(0.2):
         return _sharp_shower(seed, dice)
     direction = dice.uniform(-1.2, 1.2) if dice.chance(0.25) else dice.gauss(0, 0.17)
     magnify = dice.log_uniform(1.5, 5.5) if dice.chance(0.3) else 1.0

@@ -20,7 +20,7 @@ class Recipe:
     steps: int = 1000
     batch: int = 32
     crop: int = 96
-    learning_rate: float = 0.003
+    learning_rate: float = 0.002
     weight_decay: float = 0.025
     error_floor: float = 2e-5
     precision: Precision = "auto"
