@@ -10,6 +10,7 @@ from skimage import data
 import derain
 from clips import psnr, rain_on, scene
 from derain.pipeline.engine import MAX_REPEATS
+from derain.pipeline.tiles import run_tiled
 from derain.runtime import WORKERS
 
 
@@ -122,3 +123,8 @@ def test_an_endless_stream_is_read_only_a_little_ahead(model, rainy, distinct):
 def test_bad_frames_are_named(model, frame, message):
     with pytest.raises(derain.DerainError, match=message):
         list(model.stream([frame]))
+
+
+def test_tiles_leave_no_seam(model):
+    stack = np.random.default_rng(0).normal(0.5, 0.05, (5, 400, 560)).astype(np.float32)
+    assert np.abs(run_tiled(model.runtime, stack, limit=320) - model.runtime(stack)).max() < 1e-6

@@ -13,6 +13,7 @@ import numpy as np
 CELL = 8  # pixels along one side of a flow cell
 
 _NONE: Any = None  # OpenCV takes None for an unused array, though its type hints do not
+_BAND = 128  # rows
 _ACROSS_STREAKS = np.ones((1, 3), np.uint8)
 _STEADY_BIAS = 1.2  # local motion must match this many times better than the camera's
 _DAMPING = 3.0  # in squared grey levels a pixel: flatter areas keep their coarse flow
@@ -49,16 +50,25 @@ def chain(first: np.ndarray, then: np.ndarray) -> np.ndarray:
     return first + sample(then, first / CELL)
 
 
-def warp(picture: np.ndarray, flow: np.ndarray, *, sharp: bool = False) -> np.ndarray:
-    """Pull a full-size picture back along `flow`; `sharp` pays for bicubic sampling."""
-    steps = cv2.resize(flow, picture.shape[1::-1])
-    return sample(picture, steps, cv2.INTER_CUBIC if sharp else cv2.INTER_LINEAR)
+def warp(picture: np.ndarray, flow: np.ndarray, out: np.ndarray, *, sharp: bool = False) -> None:
+    """Pull a full-size picture back along `flow` into `out`; `sharp` pays for bicubic sampling.
+
+    It goes a band at a time, so that the full-size flow never leaves the processor's cache.
+    """
+    height, width = picture.shape
+    method = cv2.INTER_CUBIC if sharp else cv2.INTER_LINEAR
+    for top in range(0, height, _BAND):
+        first, rows = max(top - CELL, 0), min(_BAND, height - top)
+        cells = flow[first // CELL : (top + rows) // CELL + 1] + np.float32([0, top])
+        places = cv2.resize(cells, None, fx=CELL, fy=CELL)[top - first :][:rows]
+        places += _grid(_BAND, width)[:rows]
+        cv2.remap(picture, places, _NONE, method, out[top : top + rows], cv2.BORDER_REPLICATE)
 
 
-def sample(picture: np.ndarray, steps: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:
+def sample(picture: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """Read `picture` at each pixel plus its step, given in the picture's own pixels."""
     places = steps + _grid(*steps.shape[:2])
-    return cv2.remap(picture, places, _NONE, method, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.remap(picture, places, _NONE, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 @lru_cache(maxsize=8)

@@ -20,19 +20,18 @@ def aligned_stack(
     `flows[i]` leads from `lumas[i]` to `lumas[i + 1]`. At the ends of a shot, a missing
     neighbour is replaced by its opposite, or else by the nearer one on its side.
     """
-    found = {0: lumas[centre]}
+    stack = np.empty((PLANES, *lumas[centre].shape), np.float32)
+    planes = dict(zip((0, -1, 1, -2, 2), stack, strict=True))
+    present = {offset for offset in planes if 0 <= centre + offset < len(lumas)}
+    planes[0][...] = lumas[centre]
     for side in (-1, 1):
         path = None
-        for distance in range(1, RADIUS + 1):
-            index = centre + side * distance
-            if not 0 <= index < len(lumas):
-                break
+        for offset in sorted(present & {side, 2 * side}, key=abs):
+            index = centre + offset
             step = flows[index - 1] if side > 0 else invert(flows[index])
             path = step if path is None else chain(path, step)
-            found[side * distance] = warp(lumas[index], path, sharp=distance == 1)
-
-    def nearest(offset: int) -> np.ndarray:
-        choices = (offset, -offset, offset // 2, -offset // 2, 0)
-        return next(found[choice] for choice in choices if choice in found)
-
-    return np.stack([nearest(offset) for offset in (0, -1, 1, -2, 2)])
+            warp(lumas[index], path, planes[offset], sharp=offset == side)
+    for offset in planes.keys() - present:
+        choices = (-offset, offset // 2, -offset // 2, 0)
+        planes[offset][...] = planes[next(choice for choice in choices if choice in present)]
+    return stack

@@ -14,6 +14,7 @@ from derain.alignment.flow import Guide
 from derain.alignment.stack import RADIUS, aligned_stack
 from derain.errors import DerainError
 from derain.pipeline.shots import Look, is_repeat, link
+from derain.pipeline.tiles import run_tiled
 from derain.runtime import WORKERS, Runtime
 from derain.threads import in_order
 from derain.video.frame import Frame
@@ -85,7 +86,8 @@ def _clean(
     lumas = [moment.look.luma for moment in window[start:end]]
     lumas[centre - start] = look.luma
     steps = [flow for flow in flows[start + 1 : end] if flow is not None]
-    rain = runtime(aligned_stack(lumas, steps, centre - start))[: look.size[0], : look.size[1]]
+    stack = aligned_stack(lumas, steps, centre - start)
+    rain = run_tiled(runtime, stack)[: look.size[0], : look.size[1]]
     if not np.isfinite(cv2.sumElems(rain)[0]):
         raise DerainError("the model gave values that are not finite; check its weights")
     frame.subtract(rain, strength)

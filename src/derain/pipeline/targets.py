@@ -64,7 +64,9 @@ def _expand(path: Path) -> list[tuple[Path, Path]]:
         videos = [
             video
             for video in sorted(path.rglob("*"))
-            if is_media(video, VIDEO_SUFFIXES) and not video.stem.endswith(MARK)
+            if is_media(video, VIDEO_SUFFIXES)
+            and not video.stem.endswith(MARK)
+            and not any(part.startswith(".") for part in video.relative_to(path).parts)
         ]
         # A poster may lie among videos, and a preview among frames: the greater number decides.
         if videos and len(videos) >= sum(is_media(p, PICTURE_SUFFIXES) for p in path.iterdir()):

@@ -1,5 +1,6 @@
 """Run the network on a device."""
 
+import math
 import os
 import shutil
 from importlib.util import find_spec
@@ -12,7 +13,7 @@ from derain.models.weights import Weights
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-WORKERS = min(CORES, 4)  # frames in flight at once; further cores share each frame's work
+WORKERS = CORES // math.ceil(CORES / 6)  # frames in flight; further cores share each one's work
 
 
 class Runtime(Protocol):

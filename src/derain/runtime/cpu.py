@@ -16,8 +16,8 @@ import openvino as ov
 
 _SETTINGS = {
     "INFERENCE_PRECISION_HINT": "f32",  # bfloat16 is too coarse for differences between frames
-    "NUM_STREAMS": WORKERS,
-    "INFERENCE_NUM_THREADS": CORES,
+    "NUM_STREAMS": 1,
+    "INFERENCE_NUM_THREADS": CORES // WORKERS,
     "ENABLE_CPU_PINNING": False,  # alignment and the codecs share these cores
 }
 
@@ -29,20 +29,25 @@ class CpuRuntime:
         self._core = ov.Core()
         self._graph = _bind(self._core.read_model(GRAPH.read_bytes()), weights)
         self._lock = threading.Lock()
-        self._compiled = lru_cache(maxsize=2)(self._compile)
+        self._idle = lru_cache(maxsize=2)(lambda shape: list[ov.InferRequest]())
 
     def __call__(self, stack: np.ndarray) -> np.ndarray:
         with self._lock:
-            request = self._compiled(stack.shape).create_infer_request()
+            idle = self._idle(stack.shape)
+            request = idle.pop() if idle else None
+        request = request or self._compile(stack.shape)
         rain = np.empty((1, 1, *stack.shape[1:]), np.float32)
         request.set_output_tensor(ov.Tensor(rain, shared_memory=True))
         request.infer(stack[None], share_inputs=True, share_outputs=True)
+        idle.append(request)
         return rain[0, 0]
 
-    def _compile(self, shape: tuple[int, ...]) -> ov.CompiledModel:
-        graph = self._graph.clone()
+    def _compile(self, shape: tuple[int, ...]) -> ov.InferRequest:
+        """One copy for each busy thread: a shared one is a tenth slower, for its hand-overs."""
+        with self._lock:
+            graph = self._graph.clone()
         graph.reshape([1, *shape])
-        return self._core.compile_model(graph, "CPU", _SETTINGS)
+        return self._core.compile_model(graph, "CPU", _SETTINGS).create_infer_request()
 
 
 def _bind(graph: ov.Model, weights: Weights) -> ov.Model:
