@@ -66,3 +66,16 @@ def test_a_broken_frame_is_named_and_nothing_is_left(model, tmp_path, rainy, nam
     with pytest.raises(derain.DerainError, match=f"{name} is damaged"):
         derain.run(source, tmp_path / "new" / "out", model=model)
     assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.webp", "a.tif"])
+def test_an_animation_is_not_cut_to_its_first_frame(model, tmp_path, rainy, name):
+    first, *rest = map(Image.fromarray, rainy)
+    first.save(tmp_path / name, save_all=True, append_images=rest)
+    with pytest.raises(derain.DerainError, match="several pictures"):
+        derain.run(tmp_path / name, model=model)
+
+
+def test_a_spoilt_exif_block_is_passed_over(model, tmp_path, rainy):
+    Image.fromarray(rainy[0]).save(tmp_path / "a.jpg", exif=b"Exif\0\0nonsense")
+    assert derain.run(tmp_path / "a.jpg", model=model).frames == 1

@@ -124,6 +124,18 @@ def test_an_odd_size_is_never_scaled(run, tmp_path, rainy):
     assert any("4:4:4" in note for note in result.notes)
 
 
+@pytest.mark.parametrize(("name", "layout"), [("a.avi", "bgr24"), ("a.mov", "uyvy422")])
+def test_uncompressed_video_keeps_its_picture(run, tmp_path, clean, name, layout):
+    source = write_video(tmp_path / name, clean, "rawvideo", layout)
+    assert psnr(read_video(run(source).output), read_video(source)) > 38
+
+
+@pytest.mark.parametrize(("name", "sound"), [("a.avi", "adpcm_ima_wav"), ("a.mxf", "pcm_s24le")])
+def test_camera_sound_is_carried(run, tmp_path, rainy, name, sound):
+    output = run(write_video(tmp_path / name, rainy, sound=sound)).output
+    assert sum(frame.samples for frame in decode(output, "audio")) >= 16_000
+
+
 def test_a_gif_keeps_its_colours_and_pace(run, tmp_path, clean):
     gif = run(write_video(tmp_path / "a.mp4", clean), tmp_path / "a.gif", strength=0).output
     output = run(gif).output

@@ -39,10 +39,10 @@ def run(
     a failed write, and then leaves no output.
     """
     source, settings, began = Path(input), Options(**options), time.perf_counter()
+    target = default_target(source) if output is None else Path(output)
     try:
         if not source.exists():
             raise DerainError("no such file or folder")
-        target = default_target(source) if output is None else Path(output)
         check_target(source, target, settings.overwrite)
         notes = Notes()
         with closing(_open(source, settings, notes)) as reader:
@@ -61,7 +61,7 @@ def run(
     except Exception as error:
         if not hasattr(error, "strerror"):  # the system's errors and FFmpeg's have one
             raise
-        raise DerainError(f"{source}: cannot be read or written: {error.strerror}") from error
+        raise DerainError(f"{source}: could not make {target}: {error.strerror}") from error
     if count == 1:
         notes.add("rain is found by comparing frames, so video gives far better results")
     seconds = time.perf_counter() - began

@@ -19,4 +19,8 @@ _UNDECLARED = {
 def holds(output: OutputContainer, codec: Codec) -> bool:
     if known := _UNDECLARED.get(output.format.name):
         return codec.canonical_name in known
+    if codec.name == "rawvideo":  # elsewhere its pixel format is not recorded faithfully
+        return False
+    if output.format.name == "avi" and codec.name.startswith("adpcm"):  # a copy loses its timing
+        return False
     return codec.name in output.supported_codecs or codec.canonical_name in output.supported_codecs

@@ -23,7 +23,7 @@ _ENCODERS = {
     "prores": "prores_ks",
 } | {name: name for name in (*_SAME_NAME, *_LOSSLESS)}
 _PLAYS_IN_MP4 = ("h264", "hevc", "av1", "vp9", "mpeg4")
-_LAST_RESORTS = ("h264", "vp9", "gif", "mpeg2video", "rawvideo")
+_LAST_RESORTS = ("h264", "vp9", "gif", "rawvideo")
 
 # Visually lossless, and quick enough that encoding does not dwarf deraining.
 _FINE_QUANTISER = {"flags": "+qscale", "global_quality": "236", "qmin": "1", "qmax": "2"}
@@ -87,6 +87,8 @@ def _codec(
     if not wanted:
         if output.format.name in ("mp4", "ipod") and family not in _PLAYS_IN_MP4:
             family = None
+        if family in ("rawvideo", "v210"):
+            family = "prores" if output.format.name == "mov" else "ffv1"
         for choice in (family, *_LAST_RESORTS):
             if choice in _ENCODERS and holds(output, codec := av.Codec(_ENCODERS[choice], "w")):
                 return codec

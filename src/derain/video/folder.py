@@ -11,7 +11,7 @@ from derain.errors import DerainError
 from derain.files import PICTURE_SUFFIXES, is_media
 from derain.options import Notes
 from derain.threads import in_parallel
-from derain.video.still import Still
+from derain.video.still import Still, has_several_pages
 
 DEFAULT_RATE = Fraction(25)
 
@@ -26,6 +26,8 @@ class FolderReader:
         if not self.paths:
             kinds = " ".join(sorted(PICTURE_SUFFIXES))
             raise DerainError(f"no frames ({kinds}) or videos in this folder")
+        if path.is_file() and has_several_pages(path):
+            raise DerainError("holds several pictures; save them as a folder of frames or a video")
         self.count, self.rate = len(self.paths), rate or DEFAULT_RATE
         for before, after in pairwise(self.paths):
             if _skips(before, after):

@@ -34,6 +34,8 @@ class VideoReader:
         self.stream = moving[0]
         self.stream.thread_type = "AUTO"
         self.stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+        if self.stream.metadata.get("alpha_mode", self.stream.metadata.get("ALPHA_MODE")) == "1":
+            notes.add("transparency was dropped, as it is not read from VP8 or VP9")
         self._untimed = av.format.Flags.no_timestamps in av.format.Flags(
             self.container.format.flags
         )

@@ -1,5 +1,6 @@
 """One picture file, with its metadata."""
 
+import struct
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -44,9 +45,7 @@ class Still(Picture):
         if pixels is None:
             raise DerainError(f"{path.name} is damaged or not a picture")
         metadata = dict(zip(map(int, np.ravel(kinds)), blocks, strict=True))
-        exif = Image.Exif()
-        exif.load(bytes(metadata.get(cv2.IMAGE_METADATA_EXIF, b"")))
-        orientation = _EXIF_ORIENTATIONS.get(exif.get(ExifTags.Base.Orientation, 1), Orientation())
+        orientation = _orientation(bytes(metadata.get(cv2.IMAGE_METADATA_EXIF, b"")))
         return cls(pixels, True, orientation, path.name, metadata, (pixels, data))
 
     def write(self, path: Path) -> None:
@@ -73,3 +72,18 @@ class Still(Picture):
             raise DerainError(f"{suffix} cannot hold transparency; use .png")
         profile = {k: v for k, v in self.metadata.items() if k == cv2.IMAGE_METADATA_ICCP}
         return self.orientation.upright(self.pixels), profile
+
+
+def has_several_pages(path: Path) -> bool:
+    """Whether the file is an animation or a stack, of which `Still.read` gives only the first."""
+    data = np.fromfile(path, np.uint8)
+    return data.size > 0 and len(cv2.imdecodemulti(data, cv2.IMREAD_UNCHANGED, range=(0, 2))[1]) > 1
+
+
+def _orientation(block: bytes) -> Orientation:
+    exif = Image.Exif()
+    try:
+        exif.load(block)
+    except (SyntaxError, struct.error):  # viewers show such a picture as it is stored
+        return Orientation()
+    return _EXIF_ORIENTATIONS.get(exif.get(ExifTags.Base.Orientation, 1), Orientation())

@@ -24,6 +24,8 @@ class Tracks:
         self._copies: dict[int, tuple[Stream, Timeline]] = {}
         self._converted: dict[int, Any] = {}
         output.metadata.update(reader.container.metadata)
+        if any("." in key for key in reader.container.metadata):  # a phone's make, place and date
+            output.container_options["movflags"] = "+use_metadata_tags"
         output.set_chapters(reader.container.chapters())
         for stream in reader.container.streams:
             if stream.index != reader.stream.index and not _is_rebuilt(stream, reader):
@@ -57,7 +59,7 @@ class Tracks:
         added.disposition = stream.disposition
 
     def _converter(self, stream: Stream) -> Adder | None:
-        lossless = ["flac"] if self._output.format.name == "matroska" else []
+        lossless = {"matroska": ["flac"], "avi": ["pcm_s16le"]}.get(self._output.format.name, [])
         adders = map(_add_encoder, [*lossless, "aac", "libopus", "ac3", "pcm_s16le"])
         return next((adder for adder in adders if self._fits(adder, stream)), None)
 
@@ -66,7 +68,8 @@ class Tracks:
         try:
             with av.open(io.BytesIO(), "w", self._output.format.name) as trial:
                 adder(trial, stream)
-                trial.start_encoding()
+                if trial.format.name != "mxf":  # which starts only with a picture track
+                    trial.start_encoding()
         except (av.FFmpegError, ValueError):
             return False
         return True

@@ -96,9 +96,9 @@ class VideoWriter:
     def _describe(
         self, stream: av.VideoStream, original: av.VideoStream, frame: av.VideoFrame
     ) -> None:
-        stale = ("encoder", "DURATION", "BPS", "NUMBER_OF_", "_STATISTICS_")
+        stale = ("ENCODER", "ALPHA_MODE", "DURATION", "BPS", "NUMBER_OF_", "_STATISTICS_")
         stream.metadata.update(
-            (k, v) for k, v in original.metadata.items() if not k.startswith(stale)
+            (k, v) for k, v in original.metadata.items() if not k.upper().startswith(stale)
         )
         stream.disposition = original.disposition
         if aspect := original.sample_aspect_ratio:
@@ -109,6 +109,8 @@ class VideoWriter:
                 self._notes.add(
                     f"the pixel aspect {aspect} was dropped; H.264 or MOV would keep it"
                 )
+        if any(frame.side_data.get(kind) for kind in ("DOVI_METADATA", "DYNAMIC_HDR_PLUS")):
+            self._notes.add("Dolby Vision or HDR10+ metadata was dropped")
         if not self._turn.steps and (matrix := display_matrix(frame)):
             stream.set_display_matrix(matrix)
 
