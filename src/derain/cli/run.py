@@ -18,6 +18,13 @@ from derain.pipeline.targets import plan
 FAILED, DAMAGED = 1, 3  # exit statuses; 2 is a misuse of the command line
 
 
+def _rate(text: str) -> Fraction:
+    try:
+        return Fraction(text)
+    except (ValueError, ZeroDivisionError) as error:
+        raise typer.BadParameter(f"{text} is not a rate such as 24 or 30000/1001") from error
+
+
 def run(
     inputs: Annotated[
         list[Path], Argument(help="Videos, folders of frames or of videos, or pictures.")
@@ -39,7 +46,7 @@ def run(
     fps: Annotated[
         Fraction | None,
         Option(
-            parser=Fraction, metavar="RATE", help="For frames and raw streams, as 24 or 30000/1001."
+            parser=_rate, metavar="RATE", help="For frames and raw streams, as 24 or 30000/1001."
         ),
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing output.")] = False,
