@@ -66,7 +66,7 @@ def sample_weather(dice: Dice, dry: float = 0.0) -> Weather:
     seed = dice.getrandbits(63)
     if dice.chance(dry):
         return Weather(seed)
-    if dice.chance(0.2):
+    if dice.chance(0.17):
         return _sharp_shower(seed, dice)
     direction = dice.uniform(-1.2, 1.2) if dice.chance(0.25) else dice.gauss(0, 0.17)
     magnify = dice.log_uniform(1.5, 5.5) if dice.chance(0.3) else 1.0
@@ -88,6 +88,9 @@ def sample_weather(dice: Dice, dry: float = 0.0) -> Weather:
         )
 
     distances = [d for d in (1.0, 2.2, 5.0) if dice.chance(0.75)] or [2.2]
+    depths = [depth(distance) for distance in distances]
+    if dice.chance(0.4):  # at times they are all that shows, as under a dripping roof
+        depths = [_close_drops(direction, dice), *([] if dice.chance(0.35) else depths)]
     grain = dice.log_uniform(1.2, 6) * magnify
     curtain = Curtain(
         opacity=dice.log_uniform(0.01, 0.16),
@@ -106,7 +109,7 @@ def sample_weather(dice: Dice, dry: float = 0.0) -> Weather:
     )
     return Weather(
         seed,
-        depths=tuple(map(depth, distances)),
+        depths=tuple(depths),
         curtain=curtain if dice.chance(0.4) else None,
         light=light,
         shutter=dice.log_uniform(0.03, 0.6) if frozen else dice.log_uniform(0.1, 1),
@@ -116,6 +119,19 @@ def sample_weather(dice: Dice, dry: float = 0.0) -> Weather:
         speckle=dice.uniform(0, 0.7),
         taper=dice.log_uniform(1.5, 12),
         linger=dice.sometimes(0.2, 0.2, 0.8),
+    )
+
+
+def _close_drops(direction: float, dice: Dice) -> Depth:
+    """A few drops right by the lens: bold bars if in focus, and broad faint veils if not."""
+    width = dice.log_uniform(1.2, 5) if dice.chance(0.55) else dice.log_uniform(5, 22)
+    return Depth(
+        coverage=dice.log_uniform(0.01, 0.12) * max(1, width / 5),
+        length=min(dice.log_uniform(5, 60) * width, dice.uniform(150, 320)),
+        width=width,
+        opacity=dice.log_uniform(0.25, 1.1) * min(1, 3 / width),
+        direction=direction + dice.gauss(0, 0.5 if dice.chance(0.25) else 0.03),
+        crispness=dice.sometimes(0.5, 0.5, 4),
     )
 
 
