@@ -73,6 +73,19 @@ def test_a_killed_run_resumes_exactly(tmp_path, footage, recipe):
     assert all(np.array_equal(killed[name], whole[name]) for name in whole)
 
 
+def test_workers_on_a_bare_host_give_the_same_weights(tmp_path, footage, recipe):
+    script = (
+        "import sys; sys.modules.update(dict.fromkeys(['av', 'openvino', 'tensorboard']));"
+        "from derain.cli import main; main()"
+    )
+    words = ["train", tmp_path / "recipe.toml", "--data", footage, "-o", tmp_path / "bare"]
+    options = ["--device", "cpu", "--workers", "1"]
+    subprocess.run([sys.executable, "-c", script, *words, *options], check=True)
+    bare = Weights.load(tmp_path / "bare" / WEIGHTS).tensors
+    plain = Weights.load(train(recipe, footage, tmp_path / "plain", CPU)).tensors
+    assert all(np.allclose(bare[name], plain[name], atol=5e-3) for name in plain)
+
+
 def test_a_time_budget_ends_the_run(tmp_path, footage, recipe):
     train(replace(recipe, steps=10**9), footage, tmp_path / "run", replace(CPU, minutes=0.01))
     assert saved_step(tmp_path / "run") >= 1

@@ -71,6 +71,14 @@ def test_bad_weights_name_the_cause(tmp_path, change, message):
         derain.load(tmp_path / "bad", "cpu")
 
 
+@pytest.mark.parametrize("runtime", [cpu.CpuRuntime, lambda weights: TorchRuntime(weights, "cpu")])
+def test_weights_of_the_wrong_shape_are_refused(runtime):
+    weights = Weights.load("fast")
+    weights.tensors["head.weight"] = np.zeros((16, 5, 1, 1), np.float32)
+    with pytest.raises(derain.DerainError, match="do not fit"):
+        runtime(weights)
+
+
 def test_a_pickle_is_refused(tmp_path):
     torch.save({}, tmp_path / "model.pth")
     with pytest.raises(derain.DerainError, match="not a safetensors file"):

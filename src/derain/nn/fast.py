@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from derain.errors import DerainError
 from derain.models.weights import Weights
 from derain.nn.blocks import Context, Gate, Residual, Shift
 
@@ -38,8 +39,11 @@ class Fast(nn.Module):
 
     @classmethod
     def from_weights(cls, weights: Weights) -> Self:
-        network = cls(weights.channels)
-        network.load_state_dict({name: torch.tensor(v) for name, v in weights.tensors.items()})
+        try:
+            network = cls(weights.channels)
+            network.load_state_dict({name: torch.tensor(v) for name, v in weights.tensors.items()})
+        except (RuntimeError, TypeError, ValueError) as error:
+            raise DerainError("the weights do not fit the fast network") from error
         return network.eval()
 
     def to_weights(self) -> Weights:

@@ -56,6 +56,8 @@ def _bind(graph: ov.Model, weights: Weights) -> ov.Model:
     try:
         for slot in slots:
             slot.output(0).replace(ov.op.Constant(weights.tensors[slot.friendly_name]).output(0))
-        return ov.Model(graph.get_results(), [stack])
+        bound = ov.Model(graph.get_results(), [stack])
+        bound.validate_nodes_and_infer_types()
     except (KeyError, RuntimeError) as error:
         raise DerainError("the weights do not fit the fast network") from error
+    return bound
