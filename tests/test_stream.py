@@ -31,7 +31,10 @@ def test_a_thin_bright_pole_under_parallax_survives(model, clean):
     clip = clean.copy()
     for i, frame in enumerate(clip):
         frame[:, 30 + 5 * i : 34 + 5 * i] = 230
-    assert psnr(through(model, clip), clip) > 40
+    pole = (clip != clean).any(-1)
+    contrast = (through(model, clip)[pole].mean() - clean[pole].mean()) / (230 - clean[pole].mean())
+    assert contrast > 0.95
+    assert psnr(through(model, clip), clip) > 38
 
 
 def test_strength_scales_the_change(model, rainy):

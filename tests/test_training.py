@@ -47,11 +47,12 @@ def saved_step(folder):
 
 
 def test_training_learns_to_remove_rain(tmp_path, footage, recipe, rainy, clean):
-    longer = replace(recipe, channels=(24, 8, 8), steps=400, batch=8, pool=40, save_every=200)
+    longer = replace(recipe, channels=(24, 8, 8), steps=800, batch=8, pool=80, save_every=400)
+    longer = replace(longer, learning_rate=0.006, error_floor=1e-3)
     model = derain.load(train(longer, footage, tmp_path / "run", CPU), "cpu")
     assert psnr(list(model.stream(rainy)), clean) > psnr(rainy, clean) + 3
     events = EventAccumulator(str(tmp_path / "run")).Reload()
-    assert [point.step for point in events.Scalars("loss_db")] == list(range(50, 401, 50))
+    assert [point.step for point in events.Scalars("loss_db")] == list(range(50, 801, 50))
     assert len(events.Images("rainy_derained_truth")) == 2
 
 
@@ -73,17 +74,18 @@ def test_a_killed_run_resumes_exactly(tmp_path, footage, recipe):
     assert all(np.array_equal(killed[name], whole[name]) for name in whole)
 
 
-def test_workers_on_a_bare_host_give_the_same_weights(tmp_path, footage, recipe):
+def test_workers_on_a_bare_host_give_the_same_weights(tmp_path, footage, recipe, monkeypatch):
     script = (
         "import sys; sys.modules.update(dict.fromkeys(['av', 'openvino', 'tensorboard']));"
         "from derain.cli import main; main()"
     )
-    words = ["train", tmp_path / "recipe.toml", "--data", footage, "-o", tmp_path / "bare"]
-    options = ["--device", "cpu", "--workers", "1"]
-    subprocess.run([sys.executable, "-c", script, *words, *options], check=True)
-    bare = Weights.load(tmp_path / "bare" / WEIGHTS).tensors
-    plain = Weights.load(train(recipe, footage, tmp_path / "plain", CPU)).tensors
-    assert all(np.allclose(bare[name], plain[name], atol=5e-3) for name in plain)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # as in a worker, so that sums round alike
+    for workers in "01":
+        words = ["train", tmp_path / "recipe.toml", "--data", footage, "-o", tmp_path / workers]
+        options = ["--device", "cpu", "--workers", workers]
+        subprocess.run([sys.executable, "-c", script, *words, *options], check=True)
+    alone, helped = (Weights.load(tmp_path / workers / WEIGHTS).tensors for workers in "01")
+    assert all(np.array_equal(alone[name], helped[name]) for name in alone)
 
 
 def test_a_time_budget_ends_the_run(tmp_path, footage, recipe):
