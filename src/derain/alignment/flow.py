@@ -59,7 +59,7 @@ def warp(picture: np.ndarray, flow: np.ndarray, out: np.ndarray, *, sharp: bool 
     method = cv2.INTER_CUBIC if sharp else cv2.INTER_LINEAR
     for top in range(0, height, _BAND):
         first, rows = max(top - CELL, 0), min(_BAND, height - top)
-        cells = flow[first // CELL : (top + rows) // CELL + 1] + np.float32([0, top])
+        cells = flow[first // CELL : (top + rows) // CELL + 1] + np.array([0, top], np.float32)
         places = cv2.resize(cells, None, fx=CELL, fy=CELL)[top - first :][:rows]
         places += _grid(_BAND, width)[:rows]
         cv2.remap(picture, places, _NONE, method, out[top : top + rows], cv2.BORDER_REPLICATE)

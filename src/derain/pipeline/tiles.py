@@ -17,7 +17,7 @@ def run_tiled(runtime: Runtime, stack: np.ndarray, limit: int = MAX_TILE) -> np.
     if max(stack.shape[1:]) <= limit:
         return runtime(stack)
     rain = np.empty(stack.shape[1:], np.float32)
-    spans = (_spans(side, limit) for side in rain.shape)
+    spans = (_spans(side, limit) for side in stack.shape[1:])
     for (rows, keep_rows), (columns, keep_columns) in product(*spans):
         tile = runtime(np.ascontiguousarray(stack[:, rows, columns]))
         rain[rows, columns][keep_rows, keep_columns] = tile[keep_rows, keep_columns]
