@@ -12,6 +12,11 @@ VIDEO_SUFFIXES = frozenset(
 )
 
 
+def is_picture(path: Path) -> bool:
+    """By its name alone, so the file need not exist."""
+    return path.suffix.lower() in PICTURE_SUFFIXES
+
+
 def is_media(path: Path, suffixes: Set[str]) -> bool:
     """Hidden files are left out: macOS leaves a `._` twin beside every picture."""
     return path.suffix.lower() in suffixes and not path.name.startswith(".") and path.is_file()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from derain.errors import DerainError
-from derain.files import PICTURE_SUFFIXES, staged
+from derain.files import is_picture, staged
 from derain.model import Model, load
 from derain.options import Notes, Options, Result
 from derain.pipeline import outputs
@@ -69,7 +69,7 @@ def run(
 
 
 def _open(source: Path, options: Options, notes: Notes) -> "FolderReader | VideoReader":
-    if source.is_dir() or source.suffix.lower() in PICTURE_SUFFIXES:
+    if source.is_dir() or is_picture(source):
         return FolderReader(source, options.rate, notes)
     from derain.video.reader import VideoReader  # PyAV is loaded only for video
 
@@ -89,7 +89,7 @@ def _process(
         frames: Any = stages.enter_context(closing(in_background(reader.frames())))
         frames = remove_rain(frames, model.runtime, options.strength)
         frames = stages.enter_context(closing(in_background(frames)))
-        if not is_folder(target) and target.suffix.lower() not in PICTURE_SUFFIXES:
+        if not is_folder(target) and not is_picture(target):
             yield from outputs.to_video(frames, scratch, reader, options, notes)
             return
         if options.codec or options.preset or options.crf is not None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from derain.errors import DerainError
-from derain.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, is_media
+from derain.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, is_media, is_picture
 
 MARK = ".derained"
 
@@ -32,7 +32,7 @@ def is_folder(target: Path) -> bool:
 def check_target(source: Path, target: Path, overwrite: bool) -> None:
     if not target.exists():
         return
-    holds_input = source.suffix.lower() in PICTURE_SUFFIXES and target / source.name
+    holds_input = is_picture(source) and target / source.name
     if any(path and path.exists() and path.samefile(source) for path in (target, holds_input)):
         raise DerainError("the output would replace the input; choose another name")
     if not overwrite and (not target.is_dir() or any(target.iterdir())):

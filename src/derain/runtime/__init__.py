@@ -17,8 +17,6 @@ WORKERS = CORES // math.ceil(CORES / 6)  # frames in flight; further cores share
 
 
 class Runtime(Protocol):
-    device: str
-
     def __call__(self, stack: np.ndarray) -> np.ndarray:
         """An aligned stack (5, H, W) to its rain (H, W), in float32. Safe from several threads."""
 

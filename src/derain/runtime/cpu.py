@@ -23,8 +23,6 @@ _SETTINGS = {
 
 
 class CpuRuntime:
-    device = "cpu"
-
     def __init__(self, weights: Weights) -> None:
         self._core = ov.Core()
         self._graph = _bind(self._core.read_model(GRAPH.read_bytes()), weights)

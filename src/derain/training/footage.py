@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from derain.errors import DerainError
-from derain.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, is_media
+from derain.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, is_media, is_picture
 
 MAX_FRAMES = 48  # of each video: all footage is held in memory
 MAX_SHORT_SIDE = 720
@@ -34,7 +34,7 @@ def _load(path: Path) -> Tensor:
 
 def _decode(path: Path) -> Iterator[np.ndarray]:
     # OpenCV, so that training runs on hosts that have no PyAV.
-    if path.suffix.lower() in PICTURE_SUFFIXES:
+    if is_picture(path):
         data = np.fromfile(path, np.uint8)
         if data.size and (picture := cv2.imdecode(data, cv2.IMREAD_COLOR)) is not None:
             yield picture

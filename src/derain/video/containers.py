@@ -23,4 +23,4 @@ def holds(output: OutputContainer, codec: Codec) -> bool:
         return False
     if output.format.name == "avi" and codec.name.startswith("adpcm"):  # a copy loses its timing
         return False
-    return codec.name in output.supported_codecs or codec.canonical_name in output.supported_codecs
+    return not output.supported_codecs.isdisjoint((codec.name, codec.canonical_name))
