@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -60,3 +61,18 @@ def test_damage_shows_in_the_exit_status(tmp_path):
     done = cli("run", "a.mkv", "--json", cwd=tmp_path)
     assert done.returncode == 3
     assert json.loads(done.stdout)["results"][0]["damaged"]
+
+
+def test_a_second_run_skips_what_is_finished(tmp_path, rainy):
+    (tmp_path / "in").mkdir()
+    for name in "ab":
+        write_video(tmp_path / "in" / f"{name}.mp4", rainy)
+    assert cli("run", "in", "-o", "in/out", cwd=tmp_path).returncode == 0
+    write_video(tmp_path / "in" / "b.mp4", rainy[:4])
+    write_video(tmp_path / "in" / "c.mp4", rainy)
+    done = cli("run", "in", "-o", "in/out", "--json", "--end", "0:00.25", cwd=tmp_path)
+    report = json.loads(done.stdout)
+    assert [Path(path).name for path in report["skipped"]] == ["a.mp4"]
+    assert [result["frames"] for result in report["results"]] == [6]
+    assert "b.mp4 exists" in report["errors"][0]
+    assert done.stderr.endswith("1 done, 1 skipped, 1 failed\n")

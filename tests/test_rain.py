@@ -9,7 +9,8 @@ from derain.rain.dice import Dice
 from derain.rain.lighting import add_rain
 from derain.rain.particles import streak_layer
 from derain.rain.scene import sample_scene
-from derain.rain.weather import Curtain, Depth, Light, Weather, sample_weather
+from derain.rain.showers import sample_weather
+from derain.rain.weather import Curtain, Depth, Light, Weather
 
 DEPTH = Depth(coverage=0.05, length=16, width=0.8, opacity=0.5, direction=0.0)
 STEADY = Weather(3, (DEPTH,), variety=0, scatter=0, speckle=0)

@@ -10,7 +10,6 @@ import pytest
 
 import derain
 from clips import decode, write_frames, write_video
-from derain.video.writer import VideoWriter
 
 
 @pytest.fixture
@@ -53,10 +52,10 @@ def test_overwriting_a_folder_keeps_its_other_files(model, source, tmp_path):
 
 
 def test_a_full_disk_leaves_the_old_output_and_no_threads(model, source, monkeypatch):
-    def fail(_):
+    def fail(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(VideoWriter, "finish", fail)
+    monkeypatch.setattr("derain.video.encoder.Encoder.flush", fail)
     target, threads = source.with_name("b.mp4"), threading.active_count()
     target.write_text("precious")
     with pytest.raises(derain.DerainError, match="No space left"):
@@ -66,7 +65,7 @@ def test_a_full_disk_leaves_the_old_output_and_no_threads(model, source, monkeyp
     assert threading.active_count() == threads
 
 
-def test_an_interrupt_leaves_nothing(model, source):
+def test_an_interrupt_before_any_part_is_finished_leaves_nothing(model, source):
     def interrupt(*_):
         raise KeyboardInterrupt
 

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 import time
@@ -11,8 +12,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import derain
 from clips import psnr, write_frames, write_video
 from derain.models import container
-from derain.models.weights import Weights
-from derain.training.loop import CHECKPOINT, WEIGHTS, Resources, train
+from derain.models.weights import BUNDLED, Weights
+from derain.training import loop
+from derain.training.inputs import Inputs
+from derain.training.loop import CHECKPOINT, WEIGHTS, Resources
 from derain.training.recipe import Recipe
 
 TINY = """
@@ -38,6 +41,10 @@ def footage(tmp_path, clean):
 def recipe(tmp_path):
     (tmp_path / "recipe.toml").write_text(TINY)
     return Recipe.load(tmp_path / "recipe.toml")
+
+
+def train(recipe, data, folder, resources):
+    return loop.train(recipe, Inputs.load(recipe, data), folder, resources)
 
 
 def saved_step(folder):
@@ -112,9 +119,22 @@ def test_a_recipe_saved_on_windows_reads_the_same(tmp_path, recipe):
     assert Recipe.load(tmp_path / "windows.toml") == recipe
 
 
-def test_the_bundled_weights_have_their_recipes_shape():
-    recipe = Recipe.load(Path(__file__).parents[1] / "recipes" / "fast.toml")
-    assert recipe.channels == Weights.load("fast").channels
+@pytest.mark.parametrize("path", sorted(Path(__file__).parents[1].glob("recipes/*.toml")), ids=str)
+def test_the_recipes_load_and_have_the_bundled_weights_shape(path):
+    recipe = Recipe.load(path)
+    assert path.stem.startswith(recipe.network)
+    if recipe.network in BUNDLED:
+        assert recipe.channels == Weights.load(recipe.network).channels
+
+
+def test_a_checkpoint_of_release_0_1_resumes(tmp_path, clean):
+    (tmp_path / "run").mkdir()
+    stored = Path(__file__).parent / "data" / "checkpoint-format-1.safetensors"
+    shutil.copy(stored, tmp_path / "run" / CHECKPOINT)
+    recipe = Recipe(channels=(4, 4, 4), steps=4, batch=2, crop=32, side=64, pool=2, save_every=2)
+    assert saved_step(tmp_path / "run") == 2
+    train(recipe, write_frames(tmp_path / "footage", clean[:1]), tmp_path / "run", CPU)
+    assert saved_step(tmp_path / "run") == 4
 
 
 @pytest.mark.parametrize(
@@ -125,6 +145,9 @@ def test_the_bundled_weights_have_their_recipes_shape():
         ("batch = 0", "above 0"),
         ("crop = 50", "multiples of 16"),
         ("channels = 8", "three whole numbers"),
+        ("network = 'paper'", "two whole numbers"),
+        ("without = ['flow']", "parts of the paper network"),
+        ("loss = 'l2'", "one of db, l1"),
         ("steps = = 1", "line 1"),
     ],
 )

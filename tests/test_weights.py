@@ -1,5 +1,6 @@
 import json
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,46 +11,64 @@ from torch.utils.flop_counter import FlopCounterMode
 import derain
 from derain.cli.models import models
 from derain.models.weights import BUNDLED, Weights
-from derain.nn.export import export_graph
-from derain.nn.fast import Fast
+from derain.nn.assembly import build, from_weights
+from derain.nn.export import export_graphs
 from derain.runtime import cpu
 from derain.runtime.pytorch import TorchRuntime
 
-STACK = (0.5 + 0.05 * np.random.default_rng(0).standard_normal((5, 80, 112))).astype(np.float32)
+PLANES = (0.5 + 0.05 * np.random.default_rng(0).standard_normal((3, 9, 80, 112))).astype("f4")
+each_model = pytest.mark.parametrize("name", BUNDLED)
+
+
+def rain_of(runtime):
+    frames = PLANES if runtime.design.motion else PLANES[:1, :5]
+    return runtime.decode(*map(runtime.encode, frames))
 
 
 def assert_runtimes_agree(weights):
-    expected = TorchRuntime(weights, "cpu")(STACK)
-    assert np.abs(cpu.CpuRuntime(weights)(STACK) - expected).max() < 1e-3 * np.abs(expected).max()
+    expected = rain_of(TorchRuntime(weights, "cpu"))
+    assert np.abs(rain_of(cpu.CpuRuntime(weights)) - expected).max() < 1e-3 * np.abs(expected).max()
 
 
-def test_the_bundled_graph_matches_the_network():
-    assert_runtimes_agree(Weights.load("fast"))
+@each_model
+def test_the_bundled_graphs_match_the_network(name):
+    assert_runtimes_agree(Weights.load(name))
 
 
-def test_weights_of_any_width_run_from_a_file(tmp_path):
-    Fast((8, 12, 20)).to_weights().save(tmp_path / "mine.safetensors")
+@each_model
+def test_weights_of_any_width_run_from_a_file(tmp_path, name):
+    build(name, (8, 28, 20)).to_weights().save(tmp_path / "mine.safetensors")
     assert_runtimes_agree(Weights.load(tmp_path / "mine.safetensors"))
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_a_fresh_export_matches_the_network(tmp_path, monkeypatch):
-    monkeypatch.setattr(cpu, "GRAPH", tmp_path / "fast.onnx")
-    export_graph(cpu.GRAPH)
-    assert_runtimes_agree(Weights.load("fast"))
+def test_weights_of_release_0_1_run():
+    assert_runtimes_agree(Weights.load(Path(__file__).parent / "data/weights-format-1.safetensors"))
 
 
-def test_the_listed_cost_is_the_networks(capsys):
+@each_model
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:.*The axis name")
+def test_a_fresh_export_matches_the_network(tmp_path, monkeypatch, name):
+    weights = Weights.load(name)
+    monkeypatch.setattr("derain.models.weights.FOLDER", tmp_path)
+    export_graphs(build(name, weights.channels))
+    assert_runtimes_agree(weights)
+
+
+@each_model
+def test_the_listed_cost_is_the_networks(capsys, name):
+    network = from_weights(Weights.load(name))
     with FlopCounterMode(display=False) as counter:
-        Fast.from_weights(Weights.load("fast"))(torch.zeros(1, 5, 64, 64))
+        own = network.encode(torch.zeros(1, 5 + 4 * network.design.motion, 64, 64))
+        network.decode(*own, *[own[0]] * 2 * network.design.reach)
     models(as_json=True)
-    listed = json.loads(capsys.readouterr().out)["fast"]["multiply_adds_a_pixel"]
+    listed = json.loads(capsys.readouterr().out)[name]["multiply_adds_a_pixel"]
     assert listed == counter.get_total_flops() // 2 // 64**2
 
 
-def test_the_card_gives_the_listed_scores():
-    facts = tomllib.loads(BUNDLED["fast"].with_suffix(".toml").read_text())
-    card = BUNDLED["fast"].with_suffix(".md").read_text("utf-8")
+@each_model
+def test_the_card_gives_the_listed_scores(name):
+    facts = tomllib.loads(BUNDLED[name].with_suffix(".toml").read_text())
+    card = BUNDLED[name].with_suffix(".md").read_text("utf-8")
     assert all(f"{value:,}" in card for value in facts.values())
 
 
@@ -88,6 +107,6 @@ def test_a_pickle_is_refused(tmp_path):
 def test_output_that_is_not_finite_is_an_error(tmp_path, rainy):
     weights = Weights.load("fast")
     huge = {name: tensor * 1e20 for name, tensor in weights.tensors.items()}
-    Weights(weights.channels, huge).save(tmp_path / "huge")
+    Weights("fast", weights.channels, huge).save(tmp_path / "huge")
     with pytest.raises(derain.DerainError, match="not finite"):
         list(derain.load(tmp_path / "huge", "cpu").stream(rainy))

@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 
 import cv2
-import numpy as np
 import torch
+from PIL import Image
 from skimage.data import rocket
 
 import derain
@@ -18,7 +18,7 @@ from derain.rain.optics import view
 from derain.rain.weather import Depth, Light, Weather
 
 FRAMES, SIZE = 48, (320, 512)
-PICTURE = Path(__file__).parents[1] / "docs" / "before-after.jpg"
+PICTURE = Path(__file__).parents[1] / "docs" / "before-after.webp"
 SHOWER = Weather(
     seed=1,
     depths=(Depth(0.02, 60, 1.1, 0.45, 0.2), Depth(0.08, 28, 0.6, 0.4, 0.2)),
@@ -35,11 +35,9 @@ def main() -> None:
         for i, frame in enumerate((rainy * 255).round().byte().flip(1).permute(0, 2, 3, 1)):
             cv2.imwrite(f"{scratch}/{i}.png", frame.numpy())
         derain.run(scratch, CLIP, strength=0, fps=24, crf=22, preset="slow", overwrite=True)
-        pair = []
-        for strength in (0, 1):
-            folder = derain.run(CLIP, f"{scratch}/at{strength}", strength=strength).output
-            pair.append(cv2.imread(str(folder / "000024.png")))
-    cv2.imwrite(str(PICTURE), np.hstack(pair), [cv2.IMWRITE_JPEG_QUALITY, 92])
+        folder = derain.run(CLIP, f"{scratch}/pairs", view="side-by-side", end=1).output
+        first, *rest = (Image.open(path) for path in sorted(Path(folder).iterdir()))
+        first.save(PICTURE, append_images=rest, duration=83, quality=70)
 
 
 if __name__ == "__main__":

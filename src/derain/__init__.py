@@ -10,14 +10,20 @@ from typing import TYPE_CHECKING, Any
 from derain.errors import DerainError
 
 if TYPE_CHECKING:
-    from derain.model import Model, load
+    from derain.model import Model, Session, load
     from derain.options import Result
     from derain.pipeline.job import run
 
-__all__ = ["DerainError", "Model", "Result", "load", "run"]
-__version__ = "0.1.0"
+__all__ = ["DerainError", "Model", "Result", "Session", "load", "run"]
+__version__ = "0.2.0"
 
-_HOMES = {"Model": "model", "load": "model", "Result": "options", "run": "pipeline.job"}
+_HOMES = {
+    "Model": "model",
+    "Session": "model",
+    "load": "model",
+    "Result": "options",
+    "run": "pipeline.job",
+}
 
 
 def __getattr__(name: str) -> Any:

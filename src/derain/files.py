@@ -1,14 +1,24 @@
 """Which files count as media, and writing without ever leaving half a result."""
 
+import os
+import re
 import tempfile
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
 
+SCRATCH = ".derain-"  # begins the name of a folder that holds a file until it is whole
+UNFINISHED = ".unfinished"  # ends the name of a folder that holds a job's finished parts
 PICTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"})
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg"}
     | {".mxf", ".wmv", ".flv", ".3gp", ".gif", ".y4m", ".h264", ".264", ".h265", ".hevc"}
+)
+_PASSED_OVER = re.compile(rf"\..*|__MACOSX|.*\{UNFINISHED}")
+# Self-contained formats only: a playlist or concat list could open other files and hosts.
+DEMUXERS = (
+    "mov,matroska,avi,mpegts,mpeg,mxf,asf,flv,ogg,nut,rm,dv,dhav,ivf,gif,apng,yuv4mpegpipe,"
+    "h264,hevc,obu,m4v,mpegvideo,mjpeg,jpeg_pipe"
 )
 
 
@@ -22,21 +32,43 @@ def is_media(path: Path, suffixes: Set[str]) -> bool:
     return path.suffix.lower() in suffixes and not path.name.startswith(".") and path.is_file()
 
 
+def list_frames(folder: Path) -> list[Path]:
+    """In the order that people count: 2.png before 10.png."""
+    return sorted((p for p in folder.iterdir() if is_media(p, PICTURE_SUFFIXES)), key=_order)
+
+
+def _order(path: Path) -> tuple[list[str | int], str]:
+    parts = re.split(r"(\d+)", path.stem.casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], path.name
+
+
+def visible_folders(root: Path) -> Iterator[Path]:
+    """`root` and the folders under it, parents first. Links are followed, but not in a loop."""
+    for name, children, _ in os.walk(root, followlinks=True):
+        folder = Path(name)
+        above = {path.resolve() for path in (folder, *folder.parents)}
+        fresh = (folder / child for child in children if not _PASSED_OVER.fullmatch(child))
+        children[:] = [p.name for p in sorted(fresh, key=_order) if p.resolve() not in above]
+        yield folder
+
+
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
-    """A scratch path for a file or folder, which moves to `target` if the block succeeds.
-
-    Into a folder that exists, files move one by one and leave the rest of it alone.
-    """
+    """A scratch path for a file or folder, which moves to `target` if the block succeeds."""
     target = target.absolute()
     # The nearest folder that exists is on the right disk, and a failure then creates none.
     home = next(folder for folder in (target, *target.parents) if folder.is_dir())
-    with tempfile.TemporaryDirectory(prefix=".derain-", dir=home) as folder:
+    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=home) as folder:
         scratch = Path(folder, "part" + target.suffix)
         yield scratch
-        if target.is_dir():
-            for file in scratch.iterdir():
-                file.replace(target / file.name)
-        else:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            scratch.replace(target)
+        move_into_place(scratch, target)
+
+
+def move_into_place(finished: Path, target: Path) -> None:
+    """Into a folder that exists, files move one by one and leave the rest of it alone."""
+    if target.is_dir():
+        for file in finished.iterdir():
+            file.replace(target / file.name)
+    else:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        finished.replace(target)

@@ -1,10 +1,28 @@
 """The settings of a job, and what it reports."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
 from derain.errors import DerainError
+
+VIEWS = ("clean", "side-by-side", "removed")
+
+
+@dataclass(frozen=True)
+class Span:
+    """The part of the input that an output holds, in seconds on the input's clock."""
+
+    start: Fraction | None = None  # becomes the output's zero; None keeps all times as they are
+    end: Fraction | None = None
+
+    def __contains__(self, time: Fraction) -> bool:
+        return (self.start is None or time >= self.start) and (self.end is None or time < self.end)
+
+    def shift(self, ticks: int, time_base: Fraction) -> int:
+        return ticks - round((self.start or 0) / time_base)
 
 
 @dataclass(frozen=True)
@@ -17,11 +35,30 @@ class Options:
     preset: str | None = None
     fps: Fraction | float | None = None
     overwrite: bool = False
+    start: float | None = None  # seconds from the first frame
+    end: float | None = None
+    timeout: float = 10.0  # seconds that a stream may take to open, or to send more
+    reconnect: float = math.inf  # seconds for which a lost stream is tried again
+    view: str = "clean"
 
     def __post_init__(self) -> None:
         check_strength(self.strength)
         if self.fps is not None and not 0 < self.fps <= 10_000:
             raise DerainError(f"fps must be above 0 and at most 10000, not {self.fps}")
+        if not 0 <= (self.start or 0) < (math.inf if self.end is None else self.end) <= math.inf:
+            raise DerainError("start must be 0 or more, and before end")
+        if self.view not in VIEWS:
+            raise DerainError(f"view must be one of {', '.join(VIEWS)}, not {self.view!r}")
+        if not 0 < self.timeout <= 1000 or not self.reconnect >= 0:
+            raise DerainError("timeout must be above 0 and at most 1000, and reconnect 0 or more")
+
+    def span(self, first: Fraction) -> Span:
+        """On the clock of an input whose first frame is at this time."""
+        start, end = (
+            first + Fraction(time).limit_denominator(10**6) if time and time < math.inf else None
+            for time in (self.start, self.end)
+        )
+        return Span(start, end)
 
     @property
     def rate(self) -> Fraction | None:
@@ -30,12 +67,15 @@ class Options:
 
 @dataclass(frozen=True)
 class Result:
-    input: Path
-    output: Path
+    input: Path | str  # a stream is named by its scheme and host
+    output: Path | str
     frames: int
     seconds: float
     damaged: bool  # part of the input could not be read; the output holds the rest
     notes: tuple[str, ...]  # all that was converted, dropped or lost
+    resumed: int = 0  # of the frames, those that an earlier run had finished
+    dropped: int = 0  # frames of a live stream that were passed over to keep up
+    reconnections: int = 0
 
 
 class Notes:
@@ -46,6 +86,32 @@ class Notes:
 
     def add(self, line: str) -> None:
         self.lines[line] = None
+
+
+@dataclass
+class Tally:
+    """A job's result as it grows."""
+
+    progress: Callable[[int, int | None], None] | None = None
+    notes: Notes = field(default_factory=Notes)
+    total: int | None = None
+    frames: int = 0
+    damaged: bool = False
+    resumed: int = 0
+    dropped: int = 0
+    reconnections: int = 0
+
+    def advance(self, frames: int = 1) -> None:
+        self.frames += frames
+        if self.progress:
+            self.progress(self.frames, self.total)
+
+    def result(self, source: Path | str, target: Path | str, seconds: float) -> Result:
+        if self.frames == 1:
+            self.notes.add("rain is found by comparing frames, so video gives far better results")
+        counts = self.resumed, self.dropped, self.reconnections
+        notes = tuple(self.notes.lines)
+        return Result(source, target, self.frames, seconds, self.damaged, notes, *counts)
 
 
 def check_strength(strength: float) -> None:

@@ -1,7 +1,7 @@
 """Progress on standard error: a bar on a terminal, and an occasional plain line elsewhere."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -31,6 +31,14 @@ class Bar:
         if self._plain and now - self._printed > _PLAIN_EVERY:
             self._printed = now
             console.print(f"{self._title}: {note}")
+
+    def speed(self, done: float) -> float:
+        """Units a second since the first update, so that resumed work does not count."""
+        since, start = self._first or (0, done)
+        return (done - start) / max(time.monotonic() - since, 1e-3)
+
+    def counter(self, unit: str) -> Callable[[int, int], None]:
+        return lambda done, total: self.update(done, total, f"{done} of {total} {unit}")
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from itertools import repeat
+from itertools import repeat, takewhile
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ def in_background(items: Generator[T, None, None]) -> Generator[T, None, None]:
     """Run a generator on a thread of its own. Closing the result stops and closes it."""
     results = in_parallel(repeat(partial(next, items, _END)), 1)
     try:
-        yield from iter(results.__next__, _END)
+        yield from takewhile(lambda item: item is not _END, results)
     finally:
         results.close()
         items.close()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from derain.alignment.flow import chain, invert, warp
@@ -13,25 +14,31 @@ MIN_SIDE = 64  # the flow search needs room for its patches
 
 
 def aligned_stack(
-    lumas: Sequence[np.ndarray], flows: Sequence[np.ndarray], centre: int
+    lumas: Sequence[np.ndarray], flows: Sequence[np.ndarray], centre: int, motion: bool = False
 ) -> np.ndarray:
     """Planes (5, H, W) in the order t, t - 1, t + 1, t - 2, t + 2, as float32.
 
     `flows[i]` leads from `lumas[i]` to `lumas[i + 1]`. At the ends of a shot, a missing
-    neighbour is replaced by its opposite, or else by the nearer one on its side.
+    neighbour is replaced by its opposite, or else by the nearer one on its side. With `motion`,
+    four more planes hold the (x, y) steps to the second plane's frame and to the third's.
     """
-    stack = np.empty((PLANES, *lumas[centre].shape), np.float32)
-    planes = dict(zip((0, -1, 1, -2, 2), stack, strict=True))
+    height, width = lumas[centre].shape
+    stack = np.empty((PLANES + 4 * motion, height, width), np.float32)
+    planes = dict(zip((0, -1, 1, -2, 2), stack, strict=False))
     present = {offset for offset in planes if 0 <= centre + offset < len(lumas)}
     planes[0][...] = lumas[centre]
+    paths: dict[int, np.ndarray] = {}
     for side in (-1, 1):
-        path = None
         for offset in sorted(present & {side, 2 * side}, key=abs):
             index = centre + offset
             step = flows[index - 1] if side > 0 else invert(flows[index])
-            path = step if path is None else chain(path, step)
-            warp(lumas[index], path, planes[offset], sharp=offset == side)
+            paths[offset] = step if offset == side else chain(paths[side], step)
+            warp(lumas[index], paths[offset], planes[offset], sharp=offset == side)
     for offset in planes.keys() - present:
         choices = (-offset, offset // 2, -offset // 2, 0)
         planes[offset][...] = planes[next(choice for choice in choices if choice in present)]
+    if motion:
+        still = np.zeros((1, 1, 2), np.float32)
+        steps = np.dstack([paths.get(side, paths.get(-side, still)) for side in (-1, 1)])
+        stack[PLANES:] = cv2.resize(steps, (width, height)).transpose(2, 0, 1)
     return stack

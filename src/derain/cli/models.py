@@ -2,13 +2,16 @@
 
 import json
 import tomllib
-from typing import Annotated
 
-from typer import Option
+from derain.cli.common import Json
 
 
-def models(as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
-    """List the bundled models with their size, cost and scores."""
+def models(as_json: Json = False) -> None:
+    """List the bundled models with their size, cost and scores.
+
+    \b
+    derain models --json
+    """
     from derain.models.weights import BUNDLED, Weights
 
     facts = {

@@ -1,20 +1,25 @@
 """`derain run`."""
 
 import json
+import math
 import sys
-import time
+from concurrent.futures import Executor
+from contextlib import ExitStack
 from dataclasses import asdict
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 import derain
+from derain.addresses import PIPE, Address, parse, public
+from derain.cli.common import Device, End, Json, Overwrite, Quiet, Start
 from derain.options import Options, Result
-from derain.pipeline.targets import plan
 
+_FILES_AT_ONCE = 8  # on a cluster, so that short files fill it too
 FAILED, DAMAGED = 1, 3  # exit statuses; 2 is a misuse of the command line
 
 
@@ -27,19 +32,20 @@ def _rate(text: str) -> Fraction:
 
 def run(
     inputs: Annotated[
-        list[Path], Argument(help="Videos, folders of frames or of videos, or pictures.")
+        list[str],
+        Argument(help="Videos, folders of frames or videos, pictures; or a URL, camera:N or -."),
     ],
     output: Annotated[
-        Path | None,
+        str | None,
         Option(
             "--output",
             "-o",
-            help="A file, or without an extension a folder. [default: NAME.derained.EXT]",
+            help="A file, a folder (no extension), a URL or -. [default: NAME.derained.EXT]",
         ),
     ] = None,
     model: Annotated[str, Option(help="A bundled model's name, or a weights file.")] = "fast",
     strength: Annotated[float, Option(help="From 0, which changes no pixel, to 1.")] = 1.0,
-    device: Annotated[str, Option(help="auto, cpu, cuda or mps.")] = "auto",
+    device: Device = "auto",
     codec: Annotated[str | None, Option(help="An FFmpeg encoder. [default: as the input]")] = None,
     crf: Annotated[float | None, Option(help="The encoder's quality; lower is better.")] = None,
     preset: Annotated[str | None, Option(help="The encoder's speed preset.")] = None,
@@ -49,52 +55,96 @@ def run(
             parser=_rate, metavar="RATE", help="For frames and raw streams, as 24 or 30000/1001."
         ),
     ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing output.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print a report on standard output.")] = False,
-    quiet: Annotated[bool, Option("--quiet", "-q", help="Print only notes and errors.")] = False,
+    start: Start = None,
+    end: End = None,
+    view: Annotated[str, Option(help="clean, side-by-side, or the removed layer.")] = "clean",
+    timeout: Annotated[float, Option(help="Seconds that a stream may stay silent.")] = 10.0,
+    reconnect: Annotated[float, Option(help="Seconds to keep trying a lost stream.")] = math.inf,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler to share the work, or local.")
+    ] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+    quiet: Quiet = False,
 ) -> None:
-    """Remove the rain from videos or frames.
+    """Remove the rain from videos, frames or a camera. The same command resumes a run.
 
     \b
     derain run rainy.mp4
     derain run frames/ -o clean.mp4 --fps 24
     derain run monday/ tuesday.mov -o clean/
+    derain run rtsp://camera/stream -o yard.mp4
+    ffmpeg -i a.mp4 -f yuv4mpegpipe - | derain run - -o - | ffmpeg -i - b.mp4
     """
-    options = Options(strength, codec, crf, preset, fps, overwrite)
-    jobs = plan(inputs, output)
+    from derain.pipeline.batch import run_each
+    from derain.pipeline.targets import plan
+
+    options = Options(
+        strength, codec, crf, preset, fps, overwrite, start, end, timeout, reconnect, view
+    )
+    if as_json and output == PIPE:
+        raise typer.BadParameter("--json and -o - both need standard output")
+    sources = list(map(parse, inputs))
+    jobs = plan(sources, None if output is None else parse(output))
+    many = len(jobs) > 1 or jobs[0][0] != sources[0]
     loaded = derain.load(model, device)
-    results, errors = [], []
-    for source, target in jobs:
-        try:
-            results.append(_run_one(source, target, loaded, options, quiet))
-        except derain.DerainError as error:
-            errors.append(str(error))
-            print(f"derain: {error}", file=sys.stderr)
-    if len(jobs) > 1 and not quiet:
-        print(f"{len(results)} done, {len(errors)} failed", file=sys.stderr)
+    results, errors, skipped = list[Result](), list[str](), list[Path]()
+    with ExitStack() as stack:
+        executor = None
+        if cluster:
+            from derain.pipeline.cluster import connect
+
+            executor = stack.enter_context(connect(cluster))
+        at_once = _FILES_AT_ONCE if cluster and many else 1
+        one = partial(_run_one, model=loaded, options=options, executor=executor)
+        one = partial(one, quiet=quiet or at_once > 1)
+        for outcome in run_each(jobs, one, many and not overwrite, at_once):
+            if isinstance(outcome, Result):
+                results.append(outcome)
+                _report(outcome, quiet)
+            elif isinstance(outcome, Path):
+                skipped.append(outcome)
+                print(f"derain: {outcome}: done before; --overwrite does it again", file=sys.stderr)
+            else:
+                errors.append(str(outcome))
+                print(f"derain: {outcome}", file=sys.stderr)
+    if many and not quiet:
+        print(f"{len(results)} done, {len(skipped)} skipped, {len(errors)} failed", file=sys.stderr)
     if as_json:
-        report: dict[str, Any] = {"results": [asdict(r) for r in results], "errors": errors}
+        report = {"results": list(map(asdict, results)), "skipped": skipped, "errors": errors}
         print(json.dumps(report, default=str))
     raise typer.Exit(FAILED if errors else DAMAGED if any(r.damaged for r in results) else 0)
 
 
 def _run_one(
-    source: Path, target: Path, model: "derain.Model", options: Options, quiet: bool
+    source: Address,
+    target: Address,
+    model: "derain.Model",
+    options: Options,
+    executor: Executor | None,
+    quiet: bool,
 ) -> Result:
     from derain.progress import show_progress
 
-    began = time.perf_counter()
-    with show_progress(source.name, quiet) as bar:
+    with show_progress(
+        source.name if isinstance(source, Path) else str(public(source)), quiet
+    ) as bar:
 
         def progress(done: int, total: int | None) -> None:
-            bar.update(
-                done, total, f"{done} frames, {done / (time.perf_counter() - began):.1f} fps"
-            )
+            bar.update(done, total, f"{done} frames, {bar.speed(done):.1f} fps")
 
-        result = derain.run(source, target, model=model, progress=progress, **asdict(options))
+        settings = asdict(options)
+        return derain.run(
+            source, target, model=model, progress=progress, executor=executor, **settings
+        )
+
+
+def _report(result: Result, quiet: bool) -> None:
     for note in result.notes:
-        print(f"derain: {source}: {note}", file=sys.stderr)
+        print(f"derain: {result.input}: {note}", file=sys.stderr)
     if not quiet:
-        rate = result.frames / result.seconds
-        print(f"{result.output}: {result.frames} frames at {rate:.1f} fps", file=sys.stderr)
-    return result
+        rate = (result.frames - result.resumed) / result.seconds
+        earlier = f", resumed after {result.resumed}" * bool(result.resumed)
+        print(
+            f"{result.output}: {result.frames} frames at {rate:.1f} fps{earlier}", file=sys.stderr
+        )

@@ -1,5 +1,6 @@
 """A trained network on disk. Reading one needs no PyTorch."""
 
+import hashlib
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,31 +10,62 @@ import numpy as np
 
 from derain.errors import DerainError
 from derain.models import container
+from derain.models.designs import DESIGNS, Design
 
 FOLDER = Path(__file__).parent
-BUNDLED = {"fast": FOLDER / "fast.safetensors"}
-GRAPH = FOLDER / "fast.onnx"  # the network alone: its weights are inputs
+BUNDLED = {name: FOLDER / f"{name}.safetensors" for name in ("fast", "best")}
+NETWORKS = (*DESIGNS, "spynet")
+PARTS = ("flow", "dilation", "shift")  # of `paper`, which Table V switches off
+
+
+def graph_path(design: Design, stage: str) -> Path:
+    """The ONNX graph of a network's `encode` or `decode`, which takes the weights as inputs."""
+    return FOLDER / f"{design.name}-{stage}.onnx"
 
 
 @dataclass(frozen=True)
 class Weights:
+    network: str
     channels: tuple[int, ...]
     tensors: dict[str, np.ndarray]
+    without: tuple[str, ...] = ()
+
+    @property
+    def design(self) -> Design:
+        if self.network not in DESIGNS:
+            raise DerainError(f"these weights are for {self.network}, which removes no rain")
+        return DESIGNS[self.network]
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(repr((self.network, self.without)).encode())
+        for name in sorted(self.tensors):
+            digest.update(self.tensors[name].tobytes())
+        return digest.hexdigest()[:12]
 
     def save(self, path: Path) -> None:
-        facts = {"network": "fast", "channels": self.channels}
+        facts = {"network": self.network, "channels": self.channels}
+        facts |= {"without": self.without} if self.without else {}
         container.write(path, "weights", facts, self.tensors)
 
     @classmethod
     def load(cls, model: str | PathLike[str]) -> Self:
         """`model` is the name of bundled weights, or a file."""
         path = BUNDLED.get(model, Path(model)) if isinstance(model, str) else Path(model)
+        if model == "paper" and not path.is_file():
+            raise DerainError(
+                "no paper weights are bundled; train them with `derain train recipes/paper.toml "
+                "--data FOOTAGE -o runs/paper` (see docs/paper.md), "
+                "and pass --model runs/paper/weights.safetensors"
+            )
         if not path.is_file():
             raise DerainError(f"{model}: not a weights file or a model name ({', '.join(BUNDLED)})")
-        facts, tensors = container.read(path, "weights", {"network", "channels"})
-        if facts["network"] != "fast":
-            raise DerainError(f"{path}: holds the network {facts['network']!r}; upgrade derain")
+        facts, tensors = container.read(path, "weights", {"network", "channels"}, {"without"})
+        network, channels, without = facts["network"], facts["channels"], facts.get("without", [])
+        if network not in NETWORKS:
+            raise DerainError(f"{path}: holds the network {network!r}; upgrade derain")
+        if not isinstance(channels, list) or not isinstance(without, list):
+            raise DerainError(f"{path}: 'channels' and 'without' must be lists")
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise DerainError(f"{path}: holds weights that are not finite")
         tensors = {name: tensor.astype(np.float32) for name, tensor in tensors.items()}
-        return cls(tuple(facts["channels"]), tensors)
+        return cls(network, tuple(channels), tensors, tuple(without))

@@ -7,6 +7,16 @@ from torch.nn import functional as F
 from derain.alignment.stack import PLANES
 
 
+def conv(before: int, after: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> nn.Conv2d:
+    """A convolution that keeps the size, but for its stride."""
+    return nn.Conv2d(before, after, kernel, stride, dilation * (kernel - 1) // 2, dilation)
+
+
+def temporal_shift(past: Tensor, present: Tensor, future: Tensor, count: int) -> Tensor:
+    """The paper's equation 1: the first channels come from the past, the last from the future."""
+    return torch.cat([past[:, :count], present[:, count:-count], future[:, -count:]], 1)
+
+
 class Shift(nn.Module):
     """Shift time into channels: an aligned stack (N, 5, H, W) to features at 1 / `stride`.
 
@@ -27,22 +37,36 @@ class Shift(nn.Module):
 
 
 class Residual(nn.Module):
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, hidden: int | None = None, attention: bool = False) -> None:
         super().__init__()
-        self.first = nn.Conv2d(channels, channels, 3, padding=1)
-        self.second = nn.Conv2d(channels, channels, 3, padding=1)
+        self.first = conv(channels, hidden or channels)
+        self.second = conv(hidden or channels, channels)
         self.second.weight.data *= 0.3
+        self.attend = ChannelAttention(channels) if attention else nn.Identity()
 
     def forward(self, features: Tensor) -> Tensor:
-        return features + self.second(F.relu(self.first(features)))
+        return features + self.attend(self.second(F.relu(self.first(features))))
+
+
+class ChannelAttention(nn.Module):
+    """Weigh each channel by the means of all of them over the whole picture."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.weigh = nn.Sequential(
+            nn.Linear(channels, channels), nn.ReLU(), nn.Linear(channels, channels), nn.Sigmoid()
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features * self.weigh(features.mean((2, 3)))[..., None, None]
 
 
 class Gate(nn.Module):
     """Weigh features by a sigmoid of themselves, so that doubtful evidence can be shut out."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, kernel: int = 1) -> None:
         super().__init__()
-        self.trust = nn.Conv2d(channels, channels, 1)
+        self.trust = conv(channels, channels, kernel)
 
     def forward(self, features: Tensor) -> Tensor:
         return features * torch.sigmoid(self.trust(features))
@@ -51,9 +75,11 @@ class Gate(nn.Module):
 class Context(nn.Module):
     """Add what `inner` sees at half the size."""
 
-    def __init__(self, channels: int, inner_channels: int, *inner: nn.Module) -> None:
+    def __init__(
+        self, channels: int, inner_channels: int, *inner: nn.Module, kernel: int = 2
+    ) -> None:
         super().__init__()
-        self.down = nn.Conv2d(channels, inner_channels, 2, 2)
+        self.down = conv(channels, inner_channels, kernel, stride=2)
         self.inner = nn.Sequential(*inner)
         self.up = nn.Conv2d(inner_channels, channels, 1)
 

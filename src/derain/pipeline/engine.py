@@ -1,7 +1,8 @@
 """The streaming loop: frames in, the same frames out with their rain subtracted."""
 
+import sys
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -11,24 +12,25 @@ import cv2
 import numpy as np
 
 from derain.alignment.flow import Guide
-from derain.alignment.stack import RADIUS, aligned_stack
+from derain.alignment.stack import aligned_stack
 from derain.errors import DerainError
-from derain.pipeline.shots import Look, is_repeat, link
-from derain.pipeline.tiles import run_tiled
+from derain.models.designs import Design
+from derain.pipeline.shots import F, Look, Sight, link, pad
+from derain.pipeline.tiles import Encoded, Tiler
 from derain.runtime import WORKERS, Runtime
 from derain.threads import in_order
-from derain.video.frame import Frame
 
-F = TypeVar("F", bound=Frame)
-MAX_REPEATS = 6  # frames that count as one moment: 5 pictures a second in a 30 fps file
+T = TypeVar("T")
+EVERY_FRAME = range(sys.maxsize)
 
 
 @dataclass
 class Moment(Generic[F]):
     """A frame and its repeats. The first stands for all of them as a neighbour."""
 
-    frames: list[tuple[F, Look]]
+    sights: list[Sight[F]]  # those that are wanted and not yet handed on
     look: Look
+    rgb: np.ndarray | None
     guide: Guide
     arrival: Future[np.ndarray | None] | None  # the flow from the moment before
 
@@ -37,58 +39,131 @@ class Moment(Generic[F]):
         return self.arrival.result() if self.arrival else None
 
 
-def remove_rain(frames: Iterable[F], runtime: Runtime, strength: float) -> Generator[F, None, None]:
-    """Lazily and in order. Each frame is changed in place."""
+@dataclass
+class Place(Generic[F]):
+    """A moment among the neighbours that are aligned to it."""
+
+    window: list[Moment[F]]
+    centre: int
+    encoded: Future[Encoded] | None = None
+
+    @property
+    def moment(self) -> Moment[F]:
+        return self.window[self.centre]
+
+    def planes(self, design: Design, repeat: Sight[F] | None = None) -> np.ndarray:
+        if self.moment.rgb is not None:
+            return _rgb_planes(repeat) if repeat else self.moment.rgb
+        flows = [moment.flow() for moment in self.window]
+        cuts = [i for i, flow in enumerate(flows) if flow is None]
+        start = max([0] + [i for i in cuts if i <= self.centre])
+        end = min([len(flows)] + [i for i in cuts if i > self.centre])
+        lumas = [moment.look.luma for moment in self.window[start:end]]
+        if repeat:
+            lumas[self.centre - start] = repeat.look.luma
+        steps = [flow for flow in flows[start + 1 : end] if flow is not None]
+        return aligned_stack(lumas, steps, self.centre - start, design.motion)
+
+
+def remove_rain(
+    sights: Iterable[Sight[F]], runtime: Runtime, strength: float, wanted: range = EVERY_FRAME
+) -> Generator[F, None, None]:
+    """The frames whose numbers are `wanted`, lazily and in order, each changed in place."""
+    design = runtime.design
     if strength == 0:
-        yield from frames
+        yield from (sight.frame for sight in _until(sights, wanted, 0) if sight.number in wanted)
         return
-    # Flows are queued before the jobs that wait for them, so the pool cannot deadlock.
+    # Every job is queued after those that it waits for, so the pool cannot deadlock.
     with ThreadPoolExecutor(WORKERS) as pool:
-        clean = partial(_clean, runtime, strength)
+        moments = _moments(_until(sights, wanted, design.context), design, wanted, pool)
+        clean = partial(_clean, design, tiler := Tiler(runtime), strength)
+        places = (Place(*around) for around in _windows(moments, design.radius))
         jobs = (
-            pool.submit(clean, frame, look, window, centre)
-            for window, centre in _windows(frames, pool)
-            for frame, look in _take(window[centre])
+            pool.submit(clean, sight, window, centre)
+            for window, centre in _windows(places, design.reach)
+            for sight in _take(window, centre, lambda p: tiler.encode(p.planes(design)), pool)
         )
         yield from in_order(jobs, WORKERS + 1)
 
 
-def _take(moment: Moment[F]) -> list[tuple[F, Look]]:
-    frames, moment.frames = moment.frames, []
-    return frames
+def _until(sights: Iterable[Sight[F]], wanted: range, context: int) -> Iterator[Sight[F]]:
+    """Stop once `context` moments have begun after the wanted frames."""
+    for sight in sights:
+        yield sight
+        context -= sight.number >= wanted.stop and sight.begins
+        if sight.number >= wanted.stop - 1 and context <= 0:
+            return
 
 
-def _windows(frames: Iterable[F], pool: Executor) -> Iterator[tuple[list[Moment[F]], int]]:
-    """Each moment among its neighbours, with its place in that list."""
-    recent: deque[Moment[F]] = deque(maxlen=2 * RADIUS + 1)
-    for frame in frames:
-        look, last = Look.of(frame.luma()), recent[-1] if recent else None
-        if last and len(last.frames) < MAX_REPEATS and is_repeat(last.look, look):
-            last.frames.append((frame, look))
+def _moments(
+    sights: Iterable[Sight[F]], design: Design, wanted: range, pool: Executor
+) -> Iterator[Moment[F]]:
+    """Each as soon as it begins. Its repeats join it before the next one does."""
+    moment: Moment[F] | None = None
+    for sight in sights:
+        mine = [sight] if sight.number in wanted else []
+        if moment and not sight.begins:
+            moment.sights += mine
             continue
-        guide, arrival = Guide.of(look.luma), None
-        if last and last.look.size == look.size:
-            arrival = pool.submit(link, last.guide, guide)
-        recent.append(Moment([(frame, look)], look, guide, arrival))
-        if len(recent) > RADIUS:
-            yield list(recent), len(recent) - 1 - RADIUS
-    for centre in range(max(len(recent) - RADIUS, 0), len(recent)):
+        guide, arrival = Guide.of(sight.look.luma), None
+        if moment and moment.look.size == sight.look.size:
+            arrival = pool.submit(link, moment.guide, guide)
+        rgb = _rgb_planes(sight) if design.colours == 3 else None
+        yield (moment := Moment(mine, sight.look, rgb, guide, arrival))
+
+
+def _windows(items: Iterable[T], radius: int) -> Iterator[tuple[list[T], int]]:
+    """Each item among its neighbours, with its place in that list."""
+    recent: deque[T] = deque(maxlen=2 * radius + 1)
+    for item in items:
+        recent.append(item)
+        if len(recent) > radius:
+            yield list(recent), len(recent) - 1 - radius
+    for centre in range(max(len(recent) - radius, 0), len(recent)):
         yield list(recent), centre
 
 
+def _take(
+    window: list[Place[F]], centre: int, encode: Callable[[Place[F]], Encoded], pool: Executor
+) -> list[Sight[F]]:
+    """The frames of the central moment, with the features that they share on their way."""
+    moment = window[centre].moment
+    sights, moment.sights = moment.sights, []
+    if sights and len(window) > 1:
+        for place in window:
+            place.encoded = place.encoded or pool.submit(encode, place)
+    return sights
+
+
 def _clean(
-    runtime: Runtime, strength: float, frame: F, look: Look, window: list[Moment[F]], centre: int
+    design: Design,
+    tiler: Tiler,
+    strength: float,
+    sight: Sight[F],
+    window: Sequence[Place[F]],
+    centre: int,
 ) -> F:
-    flows = [moment.flow() for moment in window]
-    cuts = [i for i, flow in enumerate(flows) if flow is None]
-    start = max([0] + [i for i in cuts if i <= centre])
-    end = min([len(window)] + [i for i in cuts if i > centre])
-    lumas = [moment.look.luma for moment in window[start:end]]
-    lumas[centre - start] = look.luma
-    steps = [flow for flow in flows[start + 1 : end] if flow is not None]
-    stack = aligned_stack(lumas, steps, centre - start)
-    rain = run_tiled(runtime, stack)[: look.size[0], : look.size[1]]
-    if not np.isfinite(cv2.sumElems(rain)[0]):
+    place = window[centre]
+    if place.encoded and sight.begins:
+        own = place.encoded.result()
+    else:
+        own = tiler.encode(place.planes(design, None if sight.begins else sight))
+    near = [
+        encoded.result()
+        for i in (centre - 1, centre + 1)
+        if 0 <= i < len(window)
+        and window[max(i, centre)].moment.flow() is not None
+        and (encoded := window[i].encoded)
+    ]
+    # At the end of a shot, the one neighbour serves for both.
+    sides = [(near or [own])[0], (near or [own])[-1]] if design.reach else []
+    height, width = sight.look.size
+    rain = tiler.decode([own, *sides])[:, :height, :width]
+    if not all(np.isfinite(cv2.sumElems(plane)[0]) for plane in rain):
         raise DerainError("the model gave values that are not finite; check its weights")
-    frame.subtract(rain, strength)
-    return frame
+    sight.frame.subtract(rain[0] if design.colours == 1 else cv2.merge(list(rain)), strength)
+    return sight.frame
+
+
+def _rgb_planes(sight: Sight) -> np.ndarray:
+    return np.stack(cv2.split(pad(sight.frame.rgb())))

@@ -1,65 +1,54 @@
-"""Write derained frames to a video, a folder or a picture. Each yields once a frame."""
+"""What jobs on disk and live jobs share about their outputs."""
 
-from collections.abc import Generator, Iterable
-from contextlib import closing
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from derain.errors import DerainError
 from derain.options import Notes, Options
+from derain.pipeline.targets import is_folder
 from derain.threads import in_parallel
-from derain.video.folder import FolderReader
 from derain.video.still import Still
 
 if TYPE_CHECKING:
     from derain.video.decoded import Decoded
-    from derain.video.reader import VideoReader
-
-Written = Generator[None, None, None]
+    from derain.video.encoder import Template
 
 
-def to_folder(frames: Iterable["Still | Decoded"], folder: Path) -> Written:
-    """Pictures keep their names; a video's frames are numbered from 1."""
+def to_pictures(frames: Iterable["Still | Decoded"], place: Path, target: Path, done: int) -> int:
+    """Write at `place` what `target` names: one picture, or a folder that has `done` already.
+
+    Pictures keep their names, and a video's frames are numbered from 1. Returns their count.
+    """
+    if folder := is_folder(target):
+        place.mkdir(exist_ok=True)
 
     def save(number: int, frame: "Still | Decoded") -> None:
-        still = _as_still(frame, f"{number:06}.png")
-        still.write(folder / still.name)
-
-    folder.mkdir()
-    return in_parallel((partial(save, *numbered) for numbered in enumerate(frames, 1)), 2)
-
-
-def to_picture(frames: Iterable["Still | Decoded"], path: Path) -> Written:
-    for index, frame in enumerate(frames):
-        if index:
+        if not folder and number > 1:
             raise DerainError("several frames cannot go into one picture; name a video or a folder")
-        _as_still(frame, "").write(path)
-        yield
+        if not isinstance(frame, Still):
+            frame = Still(frame.to_picture().pixels, True, name=f"{number:06}.png")
+        frame.write(place / frame.name if folder else place)
+
+    jobs = (partial(save, *numbered) for numbered in enumerate(frames, done + 1))
+    return sum(1 for _ in in_parallel(jobs, 2))
 
 
-def to_video(
-    frames: Iterable["Still | Decoded"],
-    path: Path,
-    reader: "FolderReader | VideoReader",
-    options: Options,
-    notes: Notes,
-) -> Written:
-    from derain.video.decoded import Decoded
-    from derain.video.writer import VideoWriter
+def template(
+    first: "Still | Decoded", reader: Any, options: Options, notes: Notes, live: bool = False
+) -> "Template":
+    from derain.video.decoded import as_decoded
+    from derain.video.encoder import Template
 
-    source = None if isinstance(reader, FolderReader) else reader
-    if not source and not options.rate:
+    if isinstance(first, Still) and not options.rate:
         notes.add(f"frames have no rate, so {reader.rate} a second was used; --fps sets another")
-    with closing(VideoWriter(path, reader.rate, source, options, notes)) as writer:
-        for index, frame in enumerate(frames):
-            if isinstance(frame, Still):
-                frame = Decoded.from_picture(frame)
-                frame.frame.pts, frame.frame.time_base = index, 1 / reader.rate
-            writer.write(frame)
-            yield
-        writer.finish()
+    original = getattr(reader, "stream", None)
+    return Template(as_decoded(first), original, reader.rate, options, notes, live)
 
 
-def _as_still(frame: "Still | Decoded", name: str) -> Still:
-    return frame if isinstance(frame, Still) else Still(frame.to_picture().pixels, True, name=name)
+def check_pictures(options: Options, from_video: bool, notes: Notes) -> None:
+    if options.codec or options.preset or options.crf is not None:
+        raise DerainError("--codec, --crf and --preset need a video file as the output")
+    if from_video:
+        notes.add("pictures hold no sound, other tracks or timestamps")

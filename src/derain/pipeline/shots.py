@@ -1,13 +1,19 @@
 """Tell how one frame follows another: a repeat, a cut, or motion."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
 
 from derain.alignment.flow import CELL, Guide, estimate, sample, shrink
 from derain.alignment.stack import MIN_SIDE, MULTIPLE
+from derain.video.frame import Frame
+
+F = TypeVar("F", bound=Frame)
+MAX_REPEATS = 6  # frames that count as one moment: 5 pictures a second in a 30 fps file
 
 
 @dataclass
@@ -19,15 +25,39 @@ class Look:
 
     @classmethod
     def of(cls, luma: np.ndarray) -> "Look":
-        height, width = luma.shape
-        below, right = (max(MIN_SIDE - side, -side % MULTIPLE) for side in (height, width))
-        if below or right:
-            luma = cv2.copyMakeBorder(luma, 0, below, 0, right, cv2.BORDER_REPLICATE)
-        return cls((height, width), luma)
+        return cls((luma.shape[0], luma.shape[1]), pad(luma))
 
     @cached_property
     def thumbnail(self) -> np.ndarray:
         return shrink(shrink(self.luma, 2), 2)
+
+
+@dataclass(frozen=True)
+class Sight(Generic[F]):
+    frame: F
+    number: int
+    look: Look
+    begins: bool  # a new moment; otherwise it repeats the frame that began the last one
+
+
+def watch(frames: Iterable[F], first: int = 0) -> Iterator[Sight[F]]:
+    """Number the frames from `first`, and group them into moments."""
+    lead: Look | None = None
+    count = 0
+    for number, frame in enumerate(frames, first):
+        look = Look.of(frame.luma())
+        if lead is None or count == MAX_REPEATS or not is_repeat(lead, look):
+            lead, count = look, 0
+        count += 1
+        yield Sight(frame, number, look, lead is look)
+
+
+def pad(picture: np.ndarray) -> np.ndarray:
+    """To a size that the flow and the networks take."""
+    below, right = (max(MIN_SIDE - side, -side % MULTIPLE) for side in picture.shape[:2])
+    if below or right:
+        return cv2.copyMakeBorder(picture, 0, below, 0, right, cv2.BORDER_REPLICATE)
+    return picture
 
 
 def is_repeat(first: Look, second: Look) -> bool:

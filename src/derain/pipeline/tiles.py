@@ -1,37 +1,78 @@
-"""Run the network on very large frames a tile at a time, to bound its memory."""
+"""Run a network on large frames a tile at a time, to bound its memory."""
 
+import logging
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 
 from derain.alignment.stack import MULTIPLE
+from derain.errors import DerainError
 from derain.runtime import Runtime
 
-MAX_TILE = 4096  # so 4K goes through whole, and 8K in four
-HALO = 80  # covers all that an output pixel depends on, so tiles leave no seam
+log = logging.getLogger(__name__)
 
 
-def run_tiled(runtime: Runtime, stack: np.ndarray, limit: int = MAX_TILE) -> np.ndarray:
-    """The same as `runtime(stack)`."""
-    if max(stack.shape[1:]) <= limit:
-        return runtime(stack)
-    rain = np.empty(stack.shape[1:], np.float32)
-    spans = (_spans(side, limit) for side in stack.shape[1:])
-    for (rows, keep_rows), (columns, keep_columns) in product(*spans):
-        tile = runtime(np.ascontiguousarray(stack[:, rows, columns]))
-        rain[rows, columns][keep_rows, keep_columns] = tile[keep_rows, keep_columns]
-    return rain
+@dataclass(frozen=True)
+class Encoded:
+    planes: np.ndarray
+    features: Any  # None for a frame that goes in tiles, whose features are never held whole
 
 
-def _spans(side: int, limit: int) -> list[tuple[slice, slice]]:
+class Tiler:
+    """Tiles shrink, for the rest of the stream, whenever the device runs out of memory."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self.limit = runtime, runtime.design.tile
+
+    def encode(self, planes: np.ndarray) -> Encoded:
+        if (side := max(planes.shape[1:])) <= self.limit:
+            try:
+                return Encoded(planes, self._runtime.encode(planes))
+            except MemoryError:
+                self._shrink(side)
+        return Encoded(planes, None)
+
+    def decode(self, window: Sequence[Encoded]) -> np.ndarray:
+        """The rain of the first frame, whose neighbours follow it."""
+        while True:
+            side, limit = max(window[0].planes.shape[1:]), self.limit
+            try:
+                if side <= limit and all(frame.features is not None for frame in window):
+                    return self._runtime.decode(*(frame.features for frame in window))
+                return self._by_tiles([frame.planes for frame in window], limit)
+            except MemoryError:
+                self._shrink(min(side, limit))
+
+    def _by_tiles(self, window: list[np.ndarray], limit: int) -> np.ndarray:
+        runtime, size = self._runtime, window[0].shape[1:]
+        rain = np.empty((runtime.design.colours, *size), np.float32)
+        spans = (_spans(side, limit, runtime.design.halo) for side in size)
+        for (rows, keep_rows), (columns, keep_columns) in product(*spans):
+            pieces = (np.ascontiguousarray(planes[:, rows, columns]) for planes in window)
+            tile = runtime.decode(*map(runtime.encode, pieces))
+            rain[:, rows, columns][:, keep_rows, keep_columns] = tile[:, keep_rows, keep_columns]
+        return rain
+
+    def _shrink(self, failed: int) -> None:
+        least = 2 * self._runtime.design.halo + 4 * MULTIPLE
+        smaller = max(failed * 2 // 3 // MULTIPLE * MULTIPLE, least)
+        if failed <= least:
+            raise DerainError("out of memory, even for the smallest tiles; try another --device")
+        if smaller < self.limit:
+            self.limit = smaller
+            log.warning("out of memory; going on in tiles of %d pixels", smaller)
+
+
+def _spans(side: int, limit: int, halo: int) -> list[tuple[slice, slice]]:
     """Overlapping spans of one length, each with the part of it that counts."""
     if side <= limit:
         return [(slice(None), slice(None))]
-    count = math.ceil(side / (limit - 2 * HALO))
-    core = MULTIPLE * math.ceil(side / count / MULTIPLE)
-    length, spans = core + 2 * HALO, []
-    for first in range(0, side, core):
-        start = min(max(first - HALO, 0), side - length)
-        spans.append((slice(start, start + length), slice(first - start, first - start + core)))
-    return spans
+    count = math.ceil((side - 2 * halo) / (limit - 2 * halo))
+    step = MULTIPLE * math.ceil((side - 2 * halo) / count / MULTIPLE)
+    length = step + 2 * halo
+    starts = [min(i * step, side - length) for i in range(count)]
+    return [(slice(start, start + length), slice(halo if start else 0, None)) for start in starts]

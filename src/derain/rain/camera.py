@@ -1,21 +1,34 @@
-"""What a camera's encoder does to a rainy clip and to its dry twin."""
+"""What a camera and its encoder do to a rainy clip and to its dry twin."""
+
+from importlib.util import find_spec
 
 import cv2
 import numpy as np
+import torch
 from torch import Tensor
 
 from derain.rain.dice import Dice
 
 
-def record(rainy: Tensor, dry: Tensor, dice: Dice) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Two grey clips (T, 1, H, W) as float32 frames in 8-bit steps, usually compressed."""
-    wet, clean = ((clip[:, 0] * 255).round().cpu().numpy() for clip in (rainy, dry))
-    if dice.chance(0.3):
+def record(rainy: Tensor, dry: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
+    """Two clips (T, C, H, W) in 0..1, rounded to 8 bits and usually compressed."""
+    clips = torch.stack([rainy, dry]).cpu()
+    if dice.chance(0.08):  # log and HDR footage, as it is stored
+        clips = dice.uniform(0.05, 0.2) + dice.uniform(0.35, 0.65) * clips ** dice.uniform(0.5, 1)
+    wet, clean = (clips * 255).round().permute(0, 1, 3, 4, 2).numpy()
+    kind = dice.random()
+    if kind < 0.2 and find_spec("av"):  # a bare training host imitates the encoder instead
+        from derain.video.roundtrip import roundtrip
+
+        encoder, step = dice.choice(("libx264",) * 3 + ("libx265",)), dice.randint(22, 38)
+        wet, clean = (roundtrip(clip.astype(np.uint8), encoder, step) for clip in (wet, clean))
+    elif kind < 0.38:
         wet = clean + _predicted(wet - clean, dice.randint(20, 85), dice.sometimes(0.5, 0.3, 1))
-    elif dice.chance(0.5):
+    elif kind < 0.68:
         quality = dice.randint(35, 95)
         wet, clean = (np.stack([_jpeg(frame, quality) for frame in clip]) for clip in (wet, clean))
-    return list(wet.clip(0, 255).round() / 255), list(clean / 255)
+    clips = torch.from_numpy(np.stack([wet, clean])).float().clamp(0, 255).round() / 255
+    return clips[0].permute(0, 3, 1, 2), clips[1].permute(0, 3, 1, 2)
 
 
 def _predicted(rain: np.ndarray, quality: int, memory: float) -> np.ndarray:
@@ -29,6 +42,7 @@ def _predicted(rain: np.ndarray, quality: int, memory: float) -> np.ndarray:
 
 
 def _jpeg(frame: np.ndarray, quality: int) -> np.ndarray:
-    pixels = frame.round().clip(0, 255).astype(np.uint8)
+    pixels = np.ascontiguousarray(frame[..., ::-1].round().clip(0, 255), np.uint8)
     data = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
-    return np.asarray(cv2.imdecode(data, cv2.IMREAD_GRAYSCALE), np.float32)
+    decoded = np.asarray(cv2.imdecode(data, cv2.IMREAD_UNCHANGED), np.float32)
+    return decoded.reshape(frame.shape)[..., ::-1]

@@ -11,10 +11,10 @@ from derain.rain.particles import streak_layer
 from derain.rain.weather import Weather
 
 
-def add_rain(scene: Tensor, weather: Weather) -> Tensor:
+def add_rain(scene: Tensor, weather: Weather, textures: Tensor | None = None) -> Tensor:
     """`scene` (T, C, H, W), grey or RGB in 0..1, as seen through the rain."""
     size, light = (scene.shape[2], scene.shape[3]), weather.light
-    layer = streak_layer(weather, len(scene), size, scene.device)
+    layer = streak_layer(weather, len(scene), size, scene.device, textures)
     dice = Dice(f"patches {weather.seed}")
     layer *= (1 + light.patchiness * dice.field(1, size, 120).to(scene.device)).clamp_min(0)
     if light.shelter:  # behind leaves and walls, or outside the cone of a lamp

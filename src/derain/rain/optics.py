@@ -1,10 +1,12 @@
-"""Blur and resampling of clips (T, C, H, W)."""
+"""Blur, camera paths and resampling of clips (T, C, H, W)."""
 
 import math
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+
+from derain.rain.dice import Dice
 
 
 def blur(clip: Tensor, sigma: float) -> Tensor:
@@ -17,6 +19,18 @@ def blur(clip: Tensor, sigma: float) -> Tensor:
     for shape in ((1, -1), (-1, 1)):
         planes = F.conv2d(planes, kernel.view(shape).expand(count, 1, -1, -1), groups=count)
     return planes.reshape(clip.shape)
+
+
+def wander(frames: int, speed: float, dice: Dice) -> Tensor:
+    """A steady drift that is zero in mid-clip, and often shaky."""
+    shake = dice.randn(frames).cumsum(0) * dice.sometimes(0.6, 0.1, 0.5)
+    path = dice.gauss() * torch.arange(frames) + shake
+    return speed * (path - path[frames // 2])
+
+
+def drift(frames: int, speed: float, dice: Dice) -> Tensor:
+    """A path (T, 2) of (x, y), mostly sideways."""
+    return torch.stack([wander(frames, speed, dice), wander(frames, 0.6 * speed, dice)], 1)
 
 
 def view(

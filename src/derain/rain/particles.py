@@ -11,17 +11,25 @@ from derain.rain.optics import blur, view
 from derain.rain.weather import Curtain, Depth, Weather
 
 _MACROBLOCK = 16
+_ACROSS = 5  # dabs across a textured streak
 
 
 def streak_layer(
-    weather: Weather, frames: int, size: tuple[int, int], device: torch.device | str = "cpu"
+    weather: Weather,
+    frames: int,
+    size: tuple[int, int],
+    device: torch.device | str = "cpu",
+    textures: Tensor | None = None,
 ) -> Tensor:
-    """The opacity of the rain, (T, 1, H, W) and not negative, at `size` (height, width)."""
+    """The opacity of the rain, (T, 1, H, W) and not negative, at `size` (height, width).
+
+    `textures` (N, 1, H, W) are pictures of upright streaks, each of mean 1, to draw drops with.
+    """
     dice = Dice(weather.seed)
     gusts = (dice.randn(frames) * weather.wind).cumsum(0).to(device)
     layer = torch.zeros(frames, 1, *size, device=device)
     for depth in weather.depths:
-        layer += _drops(weather, depth, gusts, size, dice)
+        layer += _drops(weather, depth, gusts, size, dice, textures)
     if weather.curtain:
         layer += _curtain(weather.curtain, gusts, size, dice)
     if weather.linger:
@@ -32,7 +40,12 @@ def streak_layer(
 
 
 def _drops(
-    weather: Weather, depth: Depth, gusts: Tensor, size: tuple[int, int], dice: Dice
+    weather: Weather,
+    depth: Depth,
+    gusts: Tensor,
+    size: tuple[int, int],
+    dice: Dice,
+    textures: Tensor | None,
 ) -> Tensor:
     """One depth's streaks. Wide ones are drawn small and enlarged, which is far cheaper."""
     scale = max(1.0, depth.width / 1.2)
@@ -54,14 +67,26 @@ def _drops(
     laps = (centres[..., 1] / stage[1]).floor()
     centres[..., 0] += laps * uniform(count) * stage[0]  # a drop that leaves is replaced elsewhere
     centres = centres % stage - length - 1
+    if weather.fan:
+        angles = angles + weather.fan * (centres[..., 0] / width - 0.5)
+        strokes = torch.stack([angles.sin(), angles.cos()], -1) * lengths[:, None]
 
     dabs = math.ceil(2 * length) + 1
     along = (torch.arange(dabs, device=gusts.device) + 0.5) / dabs - 0.5
     ripple = along * (3 + 30 * uniform(count, 1)) + math.tau * uniform(len(gusts), count, 1)
     ink = (1 - (2 * along.abs()) ** weather.taper) * (1 + weather.speckle * ripple.sin())
-    ink *= (0.2 ** uniform(count) * lengths.clamp_min(2.5 * sigma) / dabs)[:, None]
+    amount = (0.2 ** uniform(count) * lengths.clamp_min(2.5 * sigma) / dabs)[:, None]
     x, y = (centres[..., i, None] + strokes[..., i, None] * along for i in (0, 1))
-    drawn = blur(_splat(x, y, ink, height, width), sigma) * math.hypot(1, 2.5 * sigma)
+    if textures is None:
+        drawn = blur(_splat(x, y, ink * amount, height, width), sigma)
+    else:  # a drop oscillates, so it shows another texture in each frame
+        picks = (uniform(len(gusts), count) * len(textures)).long()
+        ink = F.adaptive_avg_pool2d(textures.to(ink.device), (dabs, _ACROSS))[picks, 0] / _ACROSS
+        across = torch.linspace(-2, 2, _ACROSS, device=ink.device) * sigma
+        x = x[..., None] + angles.cos()[..., None, None] * across
+        y = y[..., None] - angles.sin()[..., None, None] * across
+        drawn = blur(_splat(x, y, ink * amount[..., None], height, width), sigma / 2)
+    drawn *= math.hypot(1, 2.5 * sigma)
     drawn = F.interpolate(drawn, size, mode="bilinear")
     if depth.crispness:
         drawn = (drawn + depth.crispness * (drawn - 0.12)).clamp(0, 0.8)

@@ -4,12 +4,13 @@ import math
 import os
 import shutil
 from importlib.util import find_spec
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from derain.errors import DerainError, needs_extra
-from derain.models.weights import Weights
+from derain.models.designs import Design
+from derain.models.weights import Weights, graph_path
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -17,8 +18,16 @@ WORKERS = CORES // math.ceil(CORES / 6)  # frames in flight; further cores share
 
 
 class Runtime(Protocol):
-    def __call__(self, stack: np.ndarray) -> np.ndarray:
-        """An aligned stack (5, H, W) to its rain (H, W), in float32. Safe from several threads."""
+    """Arrays are float32. Safe from several threads; raises MemoryError if the device is full."""
+
+    weights: Weights
+    design: Design
+
+    def encode(self, planes: np.ndarray) -> Any:
+        """One frame's planes (P, H, W) to its features, in a form of the runtime's own."""
+
+    def decode(self, own: Any, *neighbours: Any) -> np.ndarray:
+        """A frame's rain (C, H, W), from its features and then the past's and the future's."""
 
 
 def open_runtime(weights: Weights, device: str) -> Runtime:
@@ -26,7 +35,8 @@ def open_runtime(weights: Weights, device: str) -> Runtime:
         raise DerainError(f"device must be one of {', '.join(DEVICES)}, not {device!r}")
     if device == "auto":
         device = "cuda" if _has_cuda() else "cpu"
-    if device == "cpu":
+    exported = graph_path(weights.design, "decode").exists()
+    if device == "cpu" and exported and find_spec("openvino"):  # a bare training host has none
         from derain.runtime.cpu import CpuRuntime
 
         return CpuRuntime(weights)

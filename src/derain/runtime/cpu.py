@@ -1,13 +1,15 @@
-"""The network on OpenVINO."""
+"""A network on OpenVINO."""
 
 import os
 import threading
+from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 
 from derain.errors import DerainError
-from derain.models.weights import GRAPH, Weights
+from derain.models.weights import Weights, graph_path
 from derain.runtime import CORES, WORKERS
 
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # it reports its own import, so this comes first
@@ -21,41 +23,63 @@ _SETTINGS = {
     "ENABLE_CPU_PINNING": False,  # alignment and the codecs share these cores
 }
 
+Arrays = Sequence[np.ndarray]
+
 
 class CpuRuntime:
     def __init__(self, weights: Weights) -> None:
-        self._core = ov.Core()
-        self._graph = _bind(self._core.read_model(GRAPH.read_bytes()), weights)
+        self.weights = weights
+        self.design = design = weights.design
+        core = ov.Core()
+        self._encode = _Graph(core, graph_path(design, "encode"), weights) if design.reach else list
+        self._decode = _Graph(core, graph_path(design, "decode"), weights)
+
+    def encode(self, planes: np.ndarray) -> Arrays:
+        return self._encode([planes[None]])
+
+    def decode(self, own: Arrays, *neighbours: Arrays) -> np.ndarray:
+        return self._decode([*own, *(features[0] for features in neighbours)])[0][0]
+
+
+class _Graph:
+    def __init__(self, core: ov.Core, path: Path, weights: Weights) -> None:
+        self._core, self._weights = core, weights
+        self._graph = self._bind(core.read_model(path.read_bytes()))
         self._lock = threading.Lock()
-        self._idle = lru_cache(maxsize=2)(lambda shape: list[ov.InferRequest]())
+        self._idle = lru_cache(maxsize=2)(lambda shapes: list[ov.InferRequest]())
 
-    def __call__(self, stack: np.ndarray) -> np.ndarray:
+    def __call__(self, inputs: Arrays) -> Arrays:
+        shapes = tuple(array.shape for array in inputs)
         with self._lock:
-            idle = self._idle(stack.shape)
+            idle = self._idle(shapes)
             request = idle.pop() if idle else None
-        request = request or self._compile(stack.shape)
-        rain = np.empty((1, 1, *stack.shape[1:]), np.float32)
-        request.set_output_tensor(ov.Tensor(rain, shared_memory=True))
-        request.infer(stack[None], share_inputs=True, share_outputs=True)
+        request = request or self._compile(shapes)
+        outputs = [np.empty(tuple(port.shape), np.float32) for port in request.model_outputs]
+        for i, output in enumerate(outputs):
+            request.set_output_tensor(i, ov.Tensor(output, shared_memory=True))
+        request.infer(inputs, share_inputs=True, share_outputs=True)
         idle.append(request)
-        return rain[0, 0]
+        return outputs
 
-    def _compile(self, shape: tuple[int, ...]) -> ov.InferRequest:
+    def _compile(self, shapes: Sequence[tuple[int, ...]]) -> ov.InferRequest:
         """One copy for each busy thread: a shared one is a tenth slower, for its hand-overs."""
         with self._lock:
             graph = self._graph.clone()
-        graph.reshape([1, *shape])
+        graph.reshape(dict(enumerate(map(list, shapes))))
         return self._core.compile_model(graph, "CPU", _SETTINGS).create_infer_request()
 
-
-def _bind(graph: ov.Model, weights: Weights) -> ov.Model:
-    """Turn the graph's weight inputs into constants."""
-    stack, *slots = graph.get_parameters()
-    try:
-        for slot in slots:
-            slot.output(0).replace(ov.op.Constant(weights.tensors[slot.friendly_name]).output(0))
-        bound = ov.Model(graph.get_results(), [stack])
-        bound.validate_nodes_and_infer_types()
-    except (KeyError, RuntimeError) as error:
-        raise DerainError("the weights do not fit the fast network") from error
-    return bound
+    def _bind(self, graph: ov.Model) -> ov.Model:
+        """Turn the graph's weight inputs, whose names have dots, into constants."""
+        tensors, inputs = self._weights.tensors, []
+        try:
+            for slot in graph.get_parameters():
+                if "." in slot.friendly_name:
+                    slot.output(0).replace(ov.op.Constant(tensors[slot.friendly_name]).output(0))
+                else:
+                    inputs.append(slot)
+            bound = ov.Model(graph.get_results(), inputs)
+            bound.validate_nodes_and_infer_types()
+        except (KeyError, RuntimeError) as error:
+            name = self._weights.network
+            raise DerainError(f"the weights do not fit the {name} network") from error
+        return bound

@@ -1,7 +1,7 @@
 """Batches that depend on the seed and the step alone, so that a run resumes exactly."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
@@ -9,30 +9,36 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from derain.models.designs import DESIGNS
 from derain.rain.dice import Dice
-from derain.training.examples import make_examples
+from derain.training.examples import clip_length, make_examples, make_flow_example
 from derain.training.recipe import Recipe
+from derain.training.sources import Rendered, Source
 
 
 @dataclass
 class Clips(Dataset[Tensor]):
     """The endless supply of one device."""
 
-    footage: Sequence[Tensor]
+    source: Source
     recipe: Recipe
     rank: int
 
     def __getitem__(self, index: int) -> Tensor:
-        dice = Dice(f"clip {self.recipe.seed} {self.rank} {index}")
-        return make_examples(self.footage, self.recipe.side, self.recipe.dry, dice)
+        recipe, dice = self.recipe, Dice(f"clip {self.recipe.seed} {self.rank} {index}")
+        if design := DESIGNS.get(recipe.network):
+            clips = self.source.sample(clip_length(design, recipe.frames), recipe.side, dice)
+            return make_examples(*clips, design, dice)
+        assert isinstance(self.source, Rendered)
+        return make_flow_example(self.source, recipe.side, dice)
 
 
 def batches(
     clips: Clips, devices: int, first_step: int, workers: int, device: torch.device
 ) -> Iterator[Tensor]:
-    """This device's share of each batch from `first_step` on, as float32 (N, 6, crop, crop).
+    """This device's share of each batch from `first_step` on: (N, frames, P + C, crop, crop).
 
-    Rendering a clip costs more than learning from it, so crops come from a pool of recent
+    Rendering a clip can cost more than learning from it, so crops come from a pool of recent
     clips, in which the oldest make way for fresh ones.
     """
     recipe = clips.recipe
@@ -46,10 +52,16 @@ def batches(
             made += 1
         dice = Dice(f"batch {recipe.seed} {clips.rank} {step}")
         picks = (pool[dice.randrange(size)] for _ in range(math.ceil(recipe.batch / devices)))
-        yield torch.stack([_crop(clip, recipe.crop, dice) for clip in picks]).float()
+        yield torch.stack([crop(examples, recipe, dice) for examples in picks]).float()
 
 
-def _crop(clip: Tensor, crop: int, dice: Dice) -> Tensor:
-    top, left = (dice.randint(0, side - crop) for side in clip.shape[2:])
-    example = clip[dice.randrange(len(clip)), :, top : top + crop, left : left + crop]
-    return example.flip([axis for axis in (1, 2) if dice.chance(0.5)])
+def crop(examples: Tensor, recipe: Recipe, dice: Dice) -> Tensor:
+    start = dice.randint(0, len(examples) - recipe.frames)
+    top, left = (dice.randint(0, side - recipe.crop) for side in examples.shape[2:])
+    piece = examples[start : start + recipe.frames, :, top:, left:][
+        ..., : recipe.crop, : recipe.crop
+    ]
+    design = DESIGNS.get(recipe.network)
+    if not design or design.motion:  # planes of flow would need their signs changed
+        return piece
+    return piece.flip([axis for axis in (2, 3) if dice.chance(0.5)])

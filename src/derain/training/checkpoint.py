@@ -12,6 +12,9 @@ from torch.optim import Optimizer
 
 from derain.errors import DerainError
 from derain.models import container
+from derain.training.recipe import Recipe
+
+_UNSTATED = json.loads(json.dumps(asdict(Recipe())))  # for keys newer than a checkpoint
 
 
 @dataclass
@@ -41,7 +44,7 @@ class Checkpoint:
             return Clock()
         facts, arrays = container.read(self.path, "checkpoint", {"setup", "step", "seconds"})
         for key, value in json.loads(json.dumps(self.setup)).items():
-            if (before := facts["setup"].get(key)) != value:
+            if (before := facts["setup"].get(key, _UNSTATED.get(key))) != value:
                 raise DerainError(
                     f"{self.path.parent}: this run began with {key} = {before}, not {value}; "
                     "restore that or choose another output folder"

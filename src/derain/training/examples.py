@@ -1,4 +1,7 @@
-"""Make training examples: a scene, rain, a camera's losses, and alignment as at inference."""
+"""Turn clips into what a network takes, aligned as at inference.
+
+Examples are tensors (T, P + C, H, W): for each frame the network's planes, then the truth.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -8,31 +11,73 @@ import torch
 from torch import Tensor
 
 from derain.alignment.flow import Guide, estimate
-from derain.alignment.stack import RADIUS, aligned_stack
-from derain.rain.camera import record
+from derain.alignment.stack import aligned_stack
+from derain.models.designs import Design
+from derain.nn.network import Derainer
+from derain.nn.sampling import warp
+from derain.rain import props
 from derain.rain.dice import Dice
-from derain.rain.lighting import add_rain
 from derain.rain.scene import sample_scene
-from derain.rain.weather import sample_weather
+from derain.training.footage import reflect
+from derain.training.sources import Rendered
 
-WINDOWS = 3  # examples from each rendered clip; they share its frames and flows
-FRAMES = WINDOWS + 2 * RADIUS
-# The neighbours before and after a frame near the start or end of a shot.
-_SHOT_ENDS = ((0, 2), (2, 0), (1, 2), (2, 1), (1, 1), (0, 1), (1, 0))
+MIN_WINDOWS = 3  # from each clip; they share its rendering and its flows
 
 
-def make_examples(footage: Sequence[Tensor], side: int, dry: float, dice: Dice) -> Tensor:
-    """(WINDOWS, 6, side, side) in float16: an aligned stack of rainy luma, then the truth."""
-    scene = sample_scene(footage, FRAMES, (side, side), dice)
-    rainy = add_rain(scene, sample_weather(dice, dry))
-    lumas, truths = record(rainy, scene, dice)
+def clip_length(design: Design, frames: int) -> int:
+    """The frames to render for examples of `frames` frames."""
+    return max(frames, MIN_WINDOWS) + 2 * design.radius
+
+
+def make_examples(rainy: Tensor, truth: Tensor, design: Design, dice: Dice) -> Tensor:
+    """In float16, for all but the `design.radius` frames at each end."""
+    first, last = 0, len(rainy) - 1
+    if design.radius and dice.chance(0.12):  # the start or end of a shot, at times a short one
+        first = design.context
+        last = min(first + dice.choice((1, 2, last, last, last, last)), last)
+        if dice.chance(0.5):
+            first, last = len(rainy) - 1 - last, len(rainy) - 1 - first
+    inner = range(design.radius, len(rainy) - design.radius)
+    order = [reflect(index, first, last) - first for index in inner]
+    planes = make_planes(rainy[first : last + 1], design, order)
+    if design.radius and dice.chance(0.04):  # a repeated frame that was not recognised as one
+        window = planes[dice.randrange(len(planes))]
+        window[1] = window[0]
+    return torch.cat([planes, truth[first:][order]], 1).half()
+
+
+def make_planes(shot: Tensor, design: Design, order: Sequence[int]) -> Tensor:
+    """The planes of these frames of `shot` (T, C, H, W)."""
+    if not design.radius:
+        return shot[list(order)]
+    lumas = list(shot[:, 0].contiguous().numpy())
     flows = [estimate(*pair) for pair in pairwise(map(Guide.of, lumas))]
-    examples = []
-    for centre, truth in enumerate(truths[RADIUS:-RADIUS], RADIUS):
-        before, after = dice.choice(_SHOT_ENDS) if dice.chance(0.1) else (RADIUS, RADIUS)
-        start, end = centre - before, centre + after
-        stack = aligned_stack(lumas[start : end + 1], flows[start:end], before)
-        if dice.chance(0.02):  # a repeated frame that was not recognised as one
-            stack[1] = stack[0]
-        examples.append(np.concatenate([stack, truth[None]]))
-    return torch.from_numpy(np.stack(examples)).half()
+    return torch.from_numpy(
+        np.stack([aligned_stack(lumas, flows, i, design.motion) for i in order])
+    )
+
+
+@torch.no_grad()
+def derain_shot(network: Derainer, shot: Tensor) -> Tensor:
+    """Every frame of `shot` (T, C, H, W), as `derain run` would give it."""
+    reach, device = network.design.reach, next(network.parameters()).device
+    order = [reflect(i, 0, len(shot) - 1) for i in range(-reach, len(shot) + reach)]
+    rain = network(make_planes(shot, network.design, order)[None].to(device))[0]
+    return (shot - rain.cpu()).clamp(0, 1)
+
+
+def make_flow_example(source: Rendered, side: int, dice: Dice) -> Tensor:
+    """(1, 8, side, side): two rainy RGB frames, then the flow from the first to the second."""
+    size, speed = (side, side), dice.log_uniform(0.5, 8)
+
+    def layer() -> tuple[Tensor, Tensor]:
+        bends = dice.field(2, size, dice.uniform(60, 200)).transpose(0, 1) * dice.uniform(0, 0.3)
+        flow = speed * (dice.randn(1, 2, 1, 1) + bends)
+        return sample_scene(source.footage, 1, size, dice), flow
+
+    (back, back_flow), (front, front_flow) = layer(), layer()
+    cover = props.blobs(1, size, dice) * dice.chance(0.5)
+    moved = warp(cover, front_flow, "border")
+    first = warp(back, back_flow, "border").lerp(warp(front, front_flow, "border"), moved)
+    rainy, _ = source.rain_on(torch.cat([first, back.lerp(front, cover)]), dice)
+    return torch.cat([*rainy, front_flow.where(moved > 0.5, back_flow)[0]])[None].half()

@@ -1,50 +1,61 @@
-"""Read the clean clips and photographs that training starts from."""
+"""Hold clips in memory as tensors."""
 
-from collections.abc import Iterator
-from itertools import islice
+import hashlib
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
+from derain.data.clips import Clip, as_clip, limit_size
 from derain.errors import DerainError
-from derain.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, is_media, is_picture
+from derain.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, is_media
+from derain.rain.dice import Dice
 
-MAX_FRAMES = 48  # of each video: all footage is held in memory
+MAX_FRAMES = 48  # of each clip
 MAX_SHORT_SIDE = 720
 
 
-def load_footage(folder: Path) -> list[Tensor]:
-    """Every video and picture under `folder`, as uint8 luma (T, 1, H, W)."""
+def load_footage(folder: Path, colours: int) -> list[Tensor]:
+    """Every video and picture under `folder`, as uint8 (T, colours, H, W)."""
     suffixes = PICTURE_SUFFIXES | VIDEO_SUFFIXES
     paths = sorted(path for path in folder.rglob("*") if is_media(path, suffixes))
     if not paths:
         raise DerainError(f"{folder}: no videos or pictures to train on")
-    return [_load(path) for path in paths]
+    return [load_clip(as_clip(path), colours) for path in paths]
 
 
-def _load(path: Path) -> Tensor:
-    frames = [_luma(frame) for frame in islice(_decode(path), MAX_FRAMES)]
-    if not frames:
-        raise DerainError(f"{path}: cannot be decoded")
-    return torch.from_numpy(np.stack(frames))[:, None]
+def load_clip(clip: Clip, colours: int) -> Tensor:
+    frames = (limit_size(frame, MAX_SHORT_SIDE) for frame in clip.frames(0, MAX_FRAMES))
+    return to_tensor(frames, colours, clip.path)
 
 
-def _decode(path: Path) -> Iterator[np.ndarray]:
-    # OpenCV, so that training runs on hosts that have no PyAV.
-    if is_picture(path):
-        data = np.fromfile(path, np.uint8)
-        if data.size and (picture := cv2.imdecode(data, cv2.IMREAD_COLOR)) is not None:
-            yield picture
-        return
-    video = cv2.VideoCapture(str(path.absolute()))
-    while (frame := video.read()[1]) is not None:
-        yield frame
+def to_tensor(frames: Iterable[np.ndarray], colours: int, origin: Path) -> Tensor:
+    """RGB frames as uint8 (T, colours, H, W)."""
+    kept = [f if colours == 3 else cv2.cvtColor(f, cv2.COLOR_RGB2GRAY)[..., None] for f in frames]
+    if len({frame.shape for frame in kept}) != 1:
+        raise DerainError(f"{origin}: its frames differ in size, or cannot be decoded")
+    return torch.from_numpy(np.stack(kept)).permute(0, 3, 1, 2)
 
 
-def _luma(frame: np.ndarray) -> np.ndarray:
-    scale = min(1, MAX_SHORT_SIDE / min(frame.shape[:2]))
-    grey = cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)
-    return cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+def excerpt(clip: Tensor, frames: int, side: int, dice: Dice) -> Tensor:
+    """A random piece (frames, C, side, side) in 0..1. A short clip plays to and fro."""
+    start = dice.randint(0, max(len(clip) - frames, 0))
+    top, left = (dice.randint(0, max(length - side, 0)) for length in clip.shape[2:])
+    order = [reflect(start + i, 0, len(clip) - 1) for i in range(frames)]
+    piece = clip[..., top : top + side, left : left + side][order].float() / 255
+    return F.pad(piece, (0, side - piece.shape[3], 0, side - piece.shape[2]), "replicate")
+
+
+def reflect(index: int, first: int, last: int) -> int:
+    """`index` folded into `first`..`last`, as in two mirrors."""
+    span = last - first
+    return last - abs((index - first) % (2 * span) - span) if span else first
+
+
+def fingerprint(shapes: Sequence[object]) -> str:
+    """Of sizes and names, as pixels may differ a little between decoders."""
+    return hashlib.sha256(str(list(shapes)).encode()).hexdigest()[:12]

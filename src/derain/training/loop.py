@@ -1,8 +1,7 @@
 """The training loop."""
 
-import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -14,14 +13,18 @@ from lightning.fabric import Fabric
 from torch import Tensor
 
 from derain.errors import DerainError
+from derain.models.designs import DESIGNS
 from derain.nn.device import choose_device
-from derain.nn.fast import Fast
+from derain.nn.network import Derainer
 from derain.progress import show_progress
+from derain.rain.dice import Dice
 from derain.training.batches import Clips, batches
 from derain.training.checkpoint import Checkpoint
-from derain.training.footage import load_footage
+from derain.training.inputs import Inputs
+from derain.training.losses import end_point_error, picture_loss, split
 from derain.training.monitor import Monitor
 from derain.training.optimizer import make_optimizers, set_pace
+from derain.training.orl import pseudo_batch
 from derain.training.recipe import Precision, Recipe
 
 WEIGHTS, CHECKPOINT = "weights.safetensors", "checkpoint.safetensors"
@@ -35,14 +38,15 @@ class Resources:
     devices: int = 1  # GPUs, or processes on a CPU
     workers: int = 0  # processes that render clips, for each device
     minutes: float | None = None  # for the whole run; the schedule shrinks to fit
+    quiet: bool = False
 
 
-def train(recipe: Recipe, data: Path, folder: Path, resources: Resources) -> Path:
+def train(recipe: Recipe, inputs: Inputs, folder: Path, resources: Resources) -> Path:
     """Train in `folder`, going on from its checkpoint if it has one. Returns the weights file."""
     if (folder / WEIGHTS).exists() and not (folder / CHECKPOINT).exists():
         raise DerainError(f"{folder}: holds weights but no checkpoint; choose another folder")
     device = choose_device(resources.device)
-    footage = load_footage(data)
+    inputs.first_network(recipe)  # refuses weights that do not fit, before anything is written
     folder.mkdir(parents=True, exist_ok=True)
     fabric = Fabric(
         accelerator=device.type,
@@ -51,14 +55,8 @@ def train(recipe: Recipe, data: Path, folder: Path, resources: Resources) -> Pat
         precision=_precision(recipe.precision, device),  # type: ignore[arg-type]
     )
     # Bound here, as Fabric tries to rebuild the arguments that it passes on.
-    fabric.launch(partial(_fit, recipe=recipe, footage=footage, folder=folder, resources=resources))
+    fabric.launch(partial(_fit, recipe=recipe, inputs=inputs, folder=folder, resources=resources))
     return folder / WEIGHTS
-
-
-def loss_db(batch: Tensor, rain: Tensor, floor: float) -> Tensor:
-    """Each example's squared error in decibels, so that drizzle counts as much as a downpour."""
-    error = batch[:, 0] - rain[:, 0] - batch[:, -1]
-    return 10 * (error.square().mean((1, 2)) + floor).log10().mean()
 
 
 def _precision(wanted: Precision, device: torch.device) -> Precision:
@@ -73,18 +71,18 @@ def _precision(wanted: Precision, device: torch.device) -> Precision:
 
 
 def _fit(
-    fabric: Fabric, recipe: Recipe, footage: Sequence[Tensor], folder: Path, resources: Resources
+    fabric: Fabric, recipe: Recipe, inputs: Inputs, folder: Path, resources: Resources
 ) -> None:
     cv2.setNumThreads(1)
     torch.set_flush_denormal(True)
-    torch.manual_seed(recipe.seed)
-    network = Fast(recipe.channels).to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = inputs.first_network(recipe)
+    network.to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizers = make_optimizers(network, recipe)
-    setup = asdict(recipe) | {"devices": resources.devices, "footage": _fingerprint(footage)}
+    setup = asdict(recipe) | {"devices": resources.devices} | inputs.fingerprints()
     checkpoint = Checkpoint(folder / CHECKPOINT, setup, network, optimizers)
     clock = checkpoint.restore()
     model = fabric.setup_module(network)
-    clips = Clips(footage, recipe, fabric.global_rank)
+    clips = Clips(inputs.source, recipe, fabric.global_rank)
     supply = batches(clips, resources.devices, clock.step, resources.workers, fabric.device)
 
     def measure_progress() -> float:
@@ -95,14 +93,19 @@ def _fit(
 
     with ExitStack() as stack:
         if fabric.is_global_zero:
-            bar = stack.enter_context(show_progress("training"))
-            monitor = stack.enter_context(closing(Monitor(folder, clock.step, bar)))
+            bar = stack.enter_context(show_progress("training", resources.quiet))
+            monitor = stack.enter_context(closing(Monitor(folder, recipe, clock.step, bar)))
         began, progress = time.monotonic() - clock.seconds, measure_progress()
         while progress < 1:
             batch = next(supply)
-            set_pace(optimizers, clock.step, progress)
-            rain = model(batch[:, :-1])
-            loss = loss_db(batch, rain, recipe.error_floor)
+            count = len(batch)
+            if recipe.orl and isinstance(network, Derainer):
+                dice = Dice(f"orl {recipe.seed} {fabric.global_rank} {clock.step}")
+                pseudo = pseudo_batch(network, inputs.real, recipe, count, dice)
+                batch = torch.cat([batch, pseudo.to(fabric.device)])
+            if recipe.schedule == "decay":
+                set_pace(optimizers, clock.step, progress)
+            loss, pictures = _measure(model, batch, count, recipe)
             network.zero_grad()
             fabric.backward(loss)
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1, error_if_nonfinite=True)
@@ -114,11 +117,18 @@ def _fit(
                 monitor.step(clock.step, progress, loss, optimizers[0].param_groups[0]["lr"])
                 if clock.step % recipe.save_every == 0 or progress >= 1:
                     checkpoint.save(clock)
-                    monitor.pictures(clock.step, batch, rain)
+                    monitor.pictures(clock.step, pictures)
     if fabric.is_global_zero:
         network.to_weights().save(folder / WEIGHTS)
 
 
-def _fingerprint(footage: Sequence[Tensor]) -> str:
-    """Of the clips' shapes, as their pixels may differ a little between decoders."""
-    return hashlib.sha256(str([tuple(clip.shape) for clip in footage]).encode()).hexdigest()[:12]
+def _measure(model: Callable, batch: Tensor, count: int, recipe: Recipe) -> tuple[Tensor, Tensor]:
+    """The loss, and pictures to show. Examples after the first `count` are ORL's."""
+    if not (design := DESIGNS.get(recipe.network)):
+        return end_point_error(model(batch[:, 0, :6]), batch[:, 0, 6:]), batch[None, :, 0, :3]
+    planes, rainy, truth = split(batch, design)
+    derained = rainy - model(planes)
+    loss = picture_loss(derained[:count], truth[:count], recipe)
+    if recipe.orl:
+        loss = loss + recipe.orl * picture_loss(derained[count:], truth[count:], recipe)
+    return loss, torch.stack([rainy[:, 0], derained[:, 0].detach(), truth[:, 0]])

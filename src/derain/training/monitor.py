@@ -9,14 +9,16 @@ import torch
 from torch import Tensor
 
 from derain.progress import Bar
+from derain.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
 _EVERY = 50  # steps between points on the curves
 
 
 class Monitor:
-    def __init__(self, folder: Path, first_step: int, bar: Bar) -> None:
+    def __init__(self, folder: Path, recipe: Recipe, first_step: int, bar: Bar) -> None:
         self._bar, self._losses = bar, list[Tensor]()
+        self._name = "end_point_error" if recipe.network == "spynet" else f"loss_{recipe.loss}"
         self._writer = None
         if find_spec("tensorboard"):
             from torch.utils.tensorboard import SummaryWriter
@@ -30,17 +32,16 @@ class Monitor:
         if step % _EVERY == 0 or progress >= 1:
             mean = fmean(torch.stack(self._losses).tolist())
             self._losses.clear()
-            self._bar.update(progress, 1, f"step {step}, loss {mean:.2f} dB")
+            self._bar.update(progress, 1, f"step {step}, {self._name} {mean:.4g}")
             if self._writer:
-                self._writer.add_scalar("loss_db", mean, step)
+                self._writer.add_scalar(self._name, mean, step)
                 self._writer.add_scalar("learning_rate", learning_rate, step)
 
-    def pictures(self, step: int, batch: Tensor, rain: Tensor) -> None:
-        """Three rows: rainy, derained, truth."""
+    def pictures(self, step: int, rows: Tensor) -> None:
+        """`rows` (R, N, C, H, W) are rainy, derained and true."""
         if self._writer:
-            rows = torch.cat([batch[:, 0], batch[:, 0] - rain[:, 0].detach(), batch[:, -1]], 1)
-            sheet = torch.cat(list(rows[:12]), 1).clamp(0, 1)
-            self._writer.add_image("rainy_derained_truth", sheet, step, dataformats="HW")
+            sheet = torch.cat(list(torch.cat(list(rows), 2)[:12]), 2).clamp(0, 1)
+            self._writer.add_image("rainy_derained_truth", sheet, step)
             self._writer.flush()
 
     def close(self) -> None:

@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from derain.nn.fast import Fast
 from derain.training.recipe import Recipe
 
 _ADAM_SHARE = 0.25  # of the recipe's learning rate
@@ -43,9 +42,13 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
     return matrix
 
 
-def make_optimizers(network: Fast, recipe: Recipe) -> list[Optimizer]:
-    kernels = [p for p in network.parameters() if p.dim() > 1 and p is not network.head.weight]
-    rest = [p for p in network.parameters() if p.dim() == 1 or p is network.head.weight]
+def make_optimizers(network: nn.Module, recipe: Recipe) -> list[Optimizer]:
+    if recipe.optimizer == "adam":
+        decay = recipe.weight_decay
+        return [torch.optim.Adam(network.parameters(), recipe.learning_rate, weight_decay=decay)]
+    kernels, rest = list[Tensor](), list[Tensor]()
+    for name, parameter in network.named_parameters():
+        (rest if parameter.dim() == 1 or name.startswith("head.") else kernels).append(parameter)
     return [
         Muon(kernels, recipe.learning_rate, recipe.weight_decay),
         torch.optim.Adam(rest, recipe.learning_rate * _ADAM_SHARE, betas=(0.9, 0.99)),
@@ -53,7 +56,7 @@ def make_optimizers(network: Fast, recipe: Recipe) -> list[Optimizer]:
 
 
 def set_pace(optimizers: Iterable[Optimizer], step: int, progress: float) -> None:
-    """Warm up for 100 steps, hold, and fall in a line over the last 70% of the run."""
-    pace = min((step + 1) / 100, 1, (1 - progress) / 0.7)
+    """Warm up for 100 steps or a tenth of the run, hold, and fall in a line over the last 70%."""
+    pace = min(max((step + 1) / 100, 10 * progress), 1, (1 - progress) / 0.7)
     for optimizer in optimizers:
         optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * pace

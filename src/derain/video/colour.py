@@ -1,9 +1,10 @@
 """Change pixel format without changing colour."""
 
 import av
+import numpy as np
 from av.video.reformatter import ColorRange, Interpolation
 
-RGB, BT709, UNSPECIFIED, BT601 = 0, 1, 2, 6  # FFmpeg's numbers for matrices
+RGB, BT709, UNSPECIFIED, BT601, BT2020 = 0, 1, 2, 6, 9  # FFmpeg's numbers for matrices
 TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
 
 # With the default flags, a round trip through RGB darkens by about one level.
@@ -44,6 +45,17 @@ def matrix(frame: av.VideoFrame) -> int:
     if frame.colorspace not in (RGB, UNSPECIFIED):
         return frame.colorspace
     return BT709 if frame.width >= 1280 or frame.height > 576 else BT601
+
+
+def split(change: np.ndarray, frame: av.VideoFrame) -> list[np.ndarray]:
+    """A change of RGB (H, W, 3) as changes of `frame`'s planes, in units of black to white."""
+    red, green, blue = np.moveaxis(change, 2, 0)
+    if frame.format.is_rgb:
+        return [green, blue, red]
+    r, b = {BT709: (0.2126, 0.0722), BT2020: (0.2627, 0.0593)}.get(matrix(frame), (0.299, 0.114))
+    luma = r * red + (1 - r - b) * green + b * blue
+    gain = 0.5 if is_full_range(frame) else 112 / 219
+    return [luma, (blue - luma) * (gain / (1 - b)), (red - luma) * (gain / (1 - r))]
 
 
 def convert(frame: av.VideoFrame, name: str, size: tuple[int, int] | None = None) -> av.VideoFrame:

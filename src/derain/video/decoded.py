@@ -3,7 +3,9 @@
 import re
 import struct
 from dataclasses import dataclass, field
-from typing import Self
+from fractions import Fraction
+from itertools import product
+from typing import Any, Self
 
 import av
 import cv2
@@ -13,6 +15,7 @@ from av.codec import find_best_pix_fmt_of_list
 from derain.video import colour
 from derain.video.frame import Orientation, darken
 from derain.video.picture import Picture
+from derain.video.still import Still
 
 # Formats whose luma, or whose green, blue and red, each fill a plane of whole numbers.
 _PLANAR = re.compile(r"(yuv[aj]?4\d\dp|gray|gbra?p)(\d+le)?")
@@ -29,17 +32,34 @@ class Decoded:
         if not _PLANAR.fullmatch(self.frame.format.name):
             self.frame = colour.convert(self.frame, closest_format(self.frame, _PLANAR_NAMES))
 
+    @property
+    def time(self) -> Fraction:
+        assert self.frame.pts is not None and self.frame.time_base
+        return self.frame.pts * self.frame.time_base
+
+    @property
+    def duration(self) -> Fraction:
+        """Zero if it is not known."""
+        return self.frame.duration * (self.frame.time_base or Fraction(0))
+
+    def delay(self, seconds: Fraction) -> None:
+        """Move it later, with the other tracks' data."""
+        items: list[Any] = [self.frame, *self.packets]
+        for item, stamp in product(items if seconds else (), ("pts", "dts")):
+            if (ticks := getattr(item, stamp)) is not None:
+                setattr(item, stamp, ticks + round(seconds / item.time_base))
+
     def luma(self) -> np.ndarray:
         planes = self._planes()
         if len(planes) == 3:
             planes = [cv2.cvtColor(cv2.merge([planes[2], *planes[:2]]), cv2.COLOR_RGB2GRAY)]
-        grey = planes[0]
-        if self.frame.interlaced_frame:  # each field is aligned with its own kind
-            grey = np.concatenate([grey[::2], grey[1::2]])
         black, span = self._levels()
-        luma = np.subtract(self.orientation.upright(grey), black, dtype=np.float32)
+        luma = np.subtract(self._laid_out(planes[0]), black, dtype=np.float32)
         luma *= 1 / span
         return luma
+
+    def rgb(self) -> np.ndarray:
+        return self._laid_out(colour.convert(self.frame, "gbrpf32le").to_ndarray())
 
     def subtract(self, rain: np.ndarray, strength: float) -> None:
         rain = self.orientation.stored(rain)
@@ -48,8 +68,12 @@ class Decoded:
             rain[::2], rain[1::2] = np.array_split(fields, 2)
         self.frame.make_writable()  # the decoder still predicts from these planes
         top = 2 ** colour.depth(self.frame.format) - 1
-        for plane in self._planes():
-            plane[...] = darken(plane, rain, strength * self._levels()[1], top)
+        planes = self._planes(chroma=rain.ndim == 3)
+        changes = colour.split(rain, self.frame) if rain.ndim == 3 else [rain] * 3
+        for plane, change in zip(planes, changes, strict=False):
+            if change.shape != plane.shape:
+                change = cv2.resize(change, plane.shape[::-1], interpolation=cv2.INTER_AREA)
+            plane[...] = darken(plane, change, strength * self._levels()[1], top)
 
     def to_picture(self) -> Picture:
         """Upright BGR, BGRA or grey, in 16 bits if the video has more than 8."""
@@ -61,24 +85,42 @@ class Decoded:
             name = "gray16le" if deep else "gray"
         else:
             name = "bgr48le" if deep else "bgr24"
-        pixels = colour.convert(self.frame, name).to_ndarray()
+        pixels = colour.convert(self.frame, name).to_ndarray().copy()  # or grey would share planes
         return Picture(self.orientation.upright(pixels), bgr=True)
 
+    def showing(self, pixels: np.ndarray) -> "Decoded":
+        """A frame at this one's time, with other pixels in the form of `to_picture`."""
+        frame = self.frame
+        assert frame.pts is not None and frame.time_base
+        shown = Decoded.from_picture(Picture(pixels, bgr=True), frame.pts, frame.time_base)
+        for name in ("duration", "color_primaries", "color_trc"):
+            setattr(shown.frame, name, getattr(frame, name))
+        shown.packets = self.packets
+        return shown
+
     @classmethod
-    def from_picture(cls, picture: Picture) -> Self:
+    def from_picture(cls, picture: Picture, ticks: int, time_base: Fraction) -> Self:
         """From a BGR, BGRA or grey picture, which is turned upright."""
         pixels = picture.orientation.upright(picture.pixels)
         if pixels.dtype.kind == "f":
             pixels = np.rint(pixels.clip(0, 1) * 65535).astype(np.uint16)
         names = {(): ("gray", "gray16le"), (3,): ("bgr24", "bgr48le"), (4,): ("bgra", "bgra64le")}
         name = names[pixels.shape[2:]][pixels.itemsize - 1]  # type: ignore[index]
-        return cls(av.VideoFrame.from_ndarray(pixels, name))
+        frame = av.VideoFrame.from_ndarray(pixels, name)
+        frame.pts, frame.time_base = ticks, time_base
+        return cls(frame)
 
-    def _planes(self) -> list[np.ndarray]:
-        """Views of the planes that carry brightness."""
+    def _laid_out(self, pixels: np.ndarray) -> np.ndarray:
+        if self.frame.interlaced_frame:  # each field is aligned with its own kind
+            pixels = np.concatenate([pixels[::2], pixels[1::2]])
+        return self.orientation.upright(pixels)
+
+    def _planes(self, chroma: bool = False) -> list[np.ndarray]:
+        """Views of the planes that carry brightness, and with `chroma` those of colour too."""
         layout = self.frame.format
         dtype = np.uint8 if colour.depth(layout) <= 8 else np.uint16
-        return [plane_view(p, dtype) for p in self.frame.planes[: 3 if layout.is_rgb else 1]]
+        count = 3 if layout.is_rgb or chroma else 1
+        return [plane_view(p, dtype) for p in self.frame.planes[:count]]
 
     def _levels(self) -> tuple[int, int]:
         """The code for black, and the number of steps from there to white."""
@@ -86,6 +128,12 @@ class Decoded:
         if colour.is_full_range(self.frame):
             return 0, 2**bits - 1
         return 16 << (bits - 8), 219 << (bits - 8)
+
+
+def as_decoded(frame: Still | Decoded) -> Decoded:
+    if isinstance(frame, Decoded):
+        return frame
+    return Decoded.from_picture(frame, frame.index, 1 / frame.rate)
 
 
 def plane_view(plane: av.video.plane.VideoPlane, dtype: type[np.integer]) -> np.ndarray:

@@ -23,6 +23,7 @@ _ENCODERS = {
     "prores": "prores_ks",
 } | {name: name for name in (*_SAME_NAME, *_LOSSLESS)}
 _PLAYS_IN_MP4 = ("h264", "hevc", "av1", "vp9", "mpeg4")
+_Y4M = ("yuv420p", "yuv422p", "yuv444p", "gray")
 _LAST_RESORTS = ("h264", "vp9", "gif", "rawvideo")
 
 # Visually lossless, and quick enough that encoding does not dwarf deraining.
@@ -36,6 +37,12 @@ _SETTINGS = {
     "mjpeg": _FINE_QUANTISER,
     "mpeg4": _FINE_QUANTISER,
     "mpeg2video": _FINE_QUANTISER,
+}
+LIVE_SETTINGS = {  # no frame waits for later ones
+    "libx264": {"tune": "zerolatency"},
+    "libx265": {"tune": "zerolatency"},
+    "libvpx-vp9": {"deadline": "realtime", "lag-in-frames": "0"},
+    "libvpx": {"deadline": "realtime", "lag-in-frames": "0"},
 }
 _EVEN_SIZES_ONLY = ("libx264", "libx265")
 _PRORES = {"apco": "proxy", "apcs": "lt", "apcn": "standard", "ap4h": "4444", "ap4x": "4444xq"}
@@ -56,8 +63,8 @@ def choose_encoding(
     notes: Notes,
 ) -> Encoding:
     family = source.codec.canonical_name if source else None
-    codec = _codec(options.codec, family, container)
-    if family and not options.codec and codec.canonical_name != family:
+    codec = choose_codec(options.codec, source, container)
+    if family and not options.codec and codec.canonical_name not in (family, "rawvideo"):
         notes.add(f"{family} video was converted to {codec.canonical_name}")
     layout = av.VideoFormat(_pixel_format(frame, codec, notes))
     settings = dict(_SETTINGS.get(codec.name, {}))
@@ -81,10 +88,11 @@ def choose_encoding(
     return Encoding(codec.name, layout.name, settings)
 
 
-def _codec(
-    wanted: str | None, family: str | None, output: av.container.OutputContainer
+def choose_codec(
+    wanted: str | None, source: av.VideoCodecContext | None, output: av.container.OutputContainer
 ) -> av.Codec:
     if not wanted:
+        family = source.codec.canonical_name if source else None
         if output.format.name in ("mp4", "ipod") and family not in _PLAYS_IN_MP4:
             family = None
         if family in ("rawvideo", "v210"):
@@ -107,6 +115,9 @@ def _pixel_format(frame: av.VideoFrame, codec: av.Codec, notes: Notes) -> str:
     names = [layout.name for layout in codec.video_formats or (before,)]
     if codec.name == "gif":
         return "pal8"
+    if codec.name == "rawvideo":  # what YUV4MPEG holds
+        deep = (f"{name}{bits}le" for name in _Y4M for bits in (10, 12, 16))
+        names = [*_Y4M, *deep, "yuvj420p", "yuvj422p", "yuvj444p", "yuv411p"]
     if codec.name == "mjpeg":
         names = [name for name in names if name.startswith("yuvj")]
     if codec.name in _EVEN_SIZES_ONLY and _splits_chroma(frame):

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from derain.errors import DerainError
-from derain.files import PICTURE_SUFFIXES, is_media
+from derain.files import PICTURE_SUFFIXES, list_frames
 from derain.options import Notes
 from derain.threads import in_parallel
 from derain.video.still import Still, has_several_pages
@@ -20,6 +20,8 @@ class FolderReader:
     """`path` is a folder of frames, or a single picture."""
 
     damaged = False  # a picture that cannot be read fails the job
+    endless = False
+    _next = 0
 
     def __init__(self, path: Path, rate: Fraction | None, notes: Notes) -> None:
         self.paths = list_frames(path) if path.is_dir() else [path]
@@ -34,21 +36,15 @@ class FolderReader:
                 notes.add(f"the numbering has gaps, the first after {before.name}")
                 break
 
+    def seek(self, time: Fraction, roughly: bool = False) -> None:
+        self._next = int(time * self.rate)
+
     def frames(self) -> Generator[Still, None, None]:
-        return in_parallel((partial(Still.read, path) for path in self.paths), 2)
+        indices = range(self._next, self.count)
+        return in_parallel((partial(Still.read, self.paths[i], i, self.rate) for i in indices), 2)
 
     def close(self) -> None:
         """Nothing is held open."""
-
-
-def list_frames(folder: Path) -> list[Path]:
-    """In the order that people count: 2.png before 10.png."""
-    return sorted((p for p in folder.iterdir() if is_media(p, PICTURE_SUFFIXES)), key=_order)
-
-
-def _order(path: Path) -> tuple[list[str | int], str]:
-    parts = re.split(r"(\d+)", path.stem.casefold())
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], path.name
 
 
 def _skips(before: Path, after: Path) -> bool:

@@ -16,8 +16,11 @@ class Frame(Protocol):
     def luma(self) -> np.ndarray:
         """A new upright float32 plane, with black at 0 and white at 1."""
 
+    def rgb(self) -> np.ndarray:
+        """Like `luma`, but (H, W, 3)."""
+
     def subtract(self, rain: np.ndarray, strength: float) -> None:
-        """Take a plane laid out like `luma` from the pixels, in place."""
+        """Take rain, laid out like `luma` or like `rgb`, from the pixels in place."""
 
 
 @dataclass(frozen=True)
@@ -50,16 +53,16 @@ def check_size(width: int, height: int) -> None:
 
 
 def darken(pixels: np.ndarray, rain: np.ndarray, span: float, top: float) -> np.ndarray:
-    """`pixels` (H, W) or (H, W, 3) less `span` times `rain` (H, W), rounded and kept in 0..`top`.
+    """`pixels` (H, W) or (H, W, 3) less `span` times `rain`, rounded and kept in 0..`top`.
 
     A change under half an 8-bit step is no change at any depth, so dry areas stay exact.
     """
     if pixels.dtype == np.uint8:
         steps = np.rint(rain * span).astype(np.int16)
-        steps = cv2.merge([steps] * 3) if pixels.ndim == 3 else steps
+        steps = cv2.merge([steps] * 3) if pixels.ndim > rain.ndim else steps
         return cv2.subtract(pixels, steps, dtype=cv2.CV_8U)
     change = np.where(np.abs(rain) < 0.5 / 255, 0, rain * span)
-    change = change[..., None] if pixels.ndim == 3 else change
+    change = change[..., None] if pixels.ndim > rain.ndim else change
     if pixels.dtype.kind != "f":
         change = np.rint(change)
     limits = np.minimum(pixels, 0), np.maximum(pixels, top)  # floats may hold highlights above 1

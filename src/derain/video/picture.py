@@ -42,8 +42,17 @@ class Picture:
             grey = cv2.cvtColor(grey, cv2.COLOR_BGR2GRAY if self.bgr else cv2.COLOR_RGB2GRAY)
         return np.multiply(self.orientation.upright(grey), 1 / self.white, dtype=np.float32)
 
+    def rgb(self) -> np.ndarray:
+        colours = np.multiply(self._colours(), 1 / self.white, dtype=np.float32)
+        colours = cv2.merge([colours] * 3) if colours.ndim == 2 else colours
+        return self.orientation.upright(colours[..., ::-1] if self.bgr else colours)
+
     def subtract(self, rain: np.ndarray, strength: float) -> None:
         rain = self.orientation.stored(rain)
+        if rain.ndim > self._colours().ndim:
+            rain = cv2.cvtColor(rain, cv2.COLOR_RGB2GRAY)
+        elif rain.ndim == 3 and self.bgr:
+            rain = rain[..., ::-1]
         colours = darken(self._colours(), rain, strength * self.white, self.white)
         if self.pixels.shape[2:] == (4,):
             colours = np.dstack([colours, self.pixels[..., 3]])
@@ -53,3 +62,9 @@ class Picture:
         if self.pixels.ndim == 2:
             return self.pixels
         return self.pixels[..., 0] if self.pixels.shape[2] == 1 else self.pixels[..., :3]
+
+
+def as_8_bit_bgr(pixels: np.ndarray) -> np.ndarray:
+    """From BGR, BGRA or grey of any depth."""
+    picture = Picture(pixels)
+    return cv2.convertScaleAbs(picture.rgb(), alpha=255)  # which leaves the channels' order alone

@@ -1,38 +1,50 @@
-"""Decode a video file to its end, whatever state it is in."""
+"""Decode a video to its end, whatever state it is in."""
 
+import math
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
 import av
+from av.container import InputContainer
 from av.stream import Disposition
 
 from derain.errors import DerainError
+from derain.files import DEMUXERS
 from derain.options import Notes
 from derain.video.decoded import Decoded, orientation_of
 from derain.video.frame import MAX_PIXELS, check_size
 from derain.video.timeline import Timeline
 
-# Self-contained formats only: a playlist or concat list could open other files and hosts.
-_DEMUXERS = (
-    "mov,matroska,avi,mpegts,mpeg,mxf,asf,flv,ogg,nut,rm,dv,dhav,ivf,gif,apng,yuv4mpegpipe,"
-    "h264,hevc,obu,m4v,mpegvideo,mjpeg,jpeg_pipe"
-)
+_INDEXED = ("mov", "matroska", "avi", "mxf")
+_LEAD = 2  # seconds, as the frames just before a keyframe may need the keyframe before that
 _ROUNDING = 0.25  # seconds by which a whole file may fall short of its stated length
 
 
 class VideoReader:
-    def __init__(self, path: Path, rate: Fraction | None, notes: Notes) -> None:
-        self._notes = notes
+    """With `keep_tracks`, frames bring the other tracks' packets. A camera's stream is `endless`:
+    it is joined midway and may break off, neither of which is damage."""
+
+    def __init__(
+        self,
+        container: InputContainer,
+        rate: Fraction | None,
+        notes: Notes,
+        keep_tracks: bool = False,
+        endless: bool = False,
+    ) -> None:
+        self.container, self.endless = container, endless
+        self._notes, self._keep_tracks, self._joined_midway = notes, keep_tracks, endless
+        self._sought = -math.inf  # frames before this time only prime the decoder
         self.damaged = False
         self.leftover: list[av.Packet] = []  # other tracks' data after the last frame
-        self.container = _open(path)
         moving = [s for s in self.container.streams.video if not is_cover(s)]
         if not moving or not moving[0].codec_context:
             self.container.close()
             raise DerainError("no video stream that can be decoded")
         self.stream = moving[0]
-        self.stream.thread_type = "AUTO"
+        self.stream.thread_type = "SLICE" if endless else "AUTO"  # the latter holds frames back
         self.stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         if self.stream.metadata.get("alpha_mode", self.stream.metadata.get("ALPHA_MODE")) == "1":
             notes.add("transparency was dropped, as it is not read from VP8 or VP9")
@@ -62,6 +74,23 @@ class VideoReader:
             packets, self.leftover = self.leftover, []
             yield Decoded(frame, orientation, packets)
 
+    def seek(self, time: Fraction, roughly: bool = False) -> None:
+        """Go to somewhat before `time`. Without an index to go by, that is only done `roughly`."""
+        ticks = round((time - _LEAD) / self.time_base)
+        possible = roughly or self.container.format.name.startswith(_INDEXED)
+        if possible and not self._untimed and ticks > (self.stream.start_time or 0):
+            with suppress(av.FFmpegError):
+                self.container.seek(ticks, stream=self.stream)
+                self._joined_midway, self._sought = True, float(time / self.time_base)
+
+    def demux(self) -> Iterator[av.Packet]:
+        """The packets of all tracks, as far as they can be read."""
+        try:
+            yield from (packet for packet in self.container.demux() if packet.size)
+        except av.FFmpegError:
+            if not self.endless:
+                self._report_damage()
+
     def close(self) -> None:
         self.container.close()
 
@@ -70,51 +99,50 @@ class VideoReader:
         for packet in self._packets():
             try:
                 for frame in self.stream.decode(packet):
-                    started = True
-                    if frame.is_corrupt:
+                    started = started or (frame.pts or 0) >= self._sought
+                    if frame.is_corrupt and started:
                         self._report_damage()
                     yield frame
             except av.FFmpegError:
                 # A broadcast may be joined between keyframes, and has lost nothing by it.
-                if started or self.container.format.name != "mpegts":
+                if started or not (self._joined_midway or self.container.format.name == "mpegts"):
                     self._report_damage()
 
     def _packets(self) -> Iterator[av.Packet | None]:
         """The video's packets, then None to drain the decoder. Other tracks' are set aside."""
-        count, end = 0, 0.0
-        try:
-            for packet in self.container.demux():
-                if not packet.size:
-                    continue
-                if packet.pts is not None:
-                    end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-                if packet.stream.index != self.stream.index:
-                    self.leftover.append(packet)
-                    continue
-                if packet.is_corrupt and self.container.format.name == "mpegts":
-                    self._notes.add("the transport stream has a break, where pictures may be hurt")
-                elif packet.is_corrupt:  # cut short; it would cost the frames in flight too
-                    self._report_damage()
-                    continue
-                count += 1
-                yield packet
-        except av.FFmpegError:
-            self._report_damage()
-        if self._ends_early(count, end):
+        place, end = -1, 0.0
+        for packet in self.demux():
+            if packet.pts is not None:
+                end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            if packet.stream.index != self.stream.index:
+                self.leftover += [packet] * self._keep_tracks
+                continue
+            if packet.is_corrupt and self.container.format.name == "mpegts":
+                self._notes.add("the transport stream has a break, where pictures may be hurt")
+            elif packet.is_corrupt:  # cut short; it would cost the frames in flight too
+                self._report_damage()
+                continue
+            place = packet.pos or 0
+            yield packet
+        if not self.endless and self._ends_early(place, end):
             self._report_damage()
         yield None
 
-    def _ends_early(self, packets: int, seconds: float) -> bool:
+    def _ends_early(self, place: int, seconds: float) -> bool:
         """A cut file gives no error, so compare what was read with what its header promised."""
         name = self.container.format.name
         if "mov" in name:
-            return packets < len(self.stream.index_entries)
+            entries = self.stream.index_entries
+            return len(entries) > 0 and place < entries[len(entries) - 1].pos
         if name == "avi":
             return seconds + _ROUNDING < self.stream.frames * self.time_base
         stated = (self.container.duration or 0) / av.time_base
         return "matroska" in name and seconds + _ROUNDING + 1 / self.rate < stated
 
     def _report_damage(self) -> None:
+        if self.endless:
+            self._notes.add("parts of the stream were damaged on their way")
+            return
         self.damaged = True
         self._notes.add("the input is damaged or cut short; the output has all that could be read")
 
@@ -123,14 +151,14 @@ def is_cover(stream: av.stream.Stream) -> bool:
     return bool(stream.disposition & Disposition.attached_pic)
 
 
-def _open(path: Path) -> av.container.InputContainer:
+def open_file(path: Path) -> InputContainer:
     if path.stat().st_size == 0:
         raise DerainError("the file is empty")
     try:
         # Absolute, or a colon in the name would be read as a protocol.
         return av.open(
             str(path.absolute()),
-            container_options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "file"},
+            container_options={"format_whitelist": DEMUXERS, "protocol_whitelist": "file"},
             metadata_errors="replace",
         )
     except PermissionError:

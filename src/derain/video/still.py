@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
 from typing import Self
 
@@ -34,9 +35,15 @@ class Still(Picture):
     name: str = ""
     metadata: dict[int, np.ndarray] = field(default_factory=dict)  # EXIF, XMP and ICC blocks
     original: tuple[np.ndarray, np.ndarray] | None = None  # the file's pixels, and its bytes
+    index: int = 0  # among its folder's frames
+    rate: Fraction = Fraction(1)
+
+    @property
+    def time(self) -> Fraction:
+        return self.index / self.rate
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, index: int, rate: Fraction) -> Self:
         data = np.fromfile(path, np.uint8)
         try:
             pixels, kinds, blocks = cv2.imdecodeWithMetadata(data, cv2.IMREAD_UNCHANGED)
@@ -46,7 +53,14 @@ class Still(Picture):
             raise DerainError(f"{path.name} is damaged or not a picture")
         metadata = dict(zip(map(int, np.ravel(kinds)), blocks, strict=True))
         orientation = _orientation(bytes(metadata.get(cv2.IMAGE_METADATA_EXIF, b"")))
-        return cls(pixels, True, orientation, path.name, metadata, (pixels, data))
+        return cls(pixels, True, orientation, path.name, metadata, (pixels, data), index, rate)
+
+    def to_picture(self) -> Picture:
+        return Picture(self.orientation.upright(self.pixels), bgr=True)
+
+    def showing(self, pixels: np.ndarray) -> "Still":
+        """A frame of this name and time, with other pixels in the form of `to_picture`."""
+        return Still(pixels, True, name=self.name, index=self.index, rate=self.rate)
 
     def write(self, path: Path) -> None:
         """In the format of `path`. A picture that did not change is copied byte for byte."""

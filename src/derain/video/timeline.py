@@ -1,4 +1,7 @@
-"""Keep one track's timestamps, and mend them only where a file could not be written."""
+"""Keep a track's timestamps, and change them only where a file could not be written."""
+
+from dataclasses import dataclass
+from fractions import Fraction
 
 from derain.options import Notes
 
@@ -23,3 +26,21 @@ class Timeline:
                 placed = self._last + 1
         self._last, self._next = placed, placed + (duration or self._step)
         return placed
+
+
+@dataclass
+class Clock:
+    """Put rising times, in seconds, on an output's ticks."""
+
+    tick: Fraction
+    notes: Notes
+    last: int = -(2**62)
+
+    def place(self, time: Fraction) -> int:
+        self.last = max(round(time / self.tick), self.last + 1)
+        if abs(self.last * self.tick - time) > 0.001:
+            self.notes.add(f"times were rounded to the {float(1 / self.tick):g} fps of this format")
+        return self.last
+
+    def length(self, seconds: Fraction) -> int:
+        return max(1, round(seconds / self.tick))

@@ -1,14 +1,14 @@
 """Carry everything but the picture: sound, subtitles, covers, attachments, chapters and tags."""
 
 import io
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import av
 from av.container import OutputContainer
 from av.stream import Stream
 
-from derain.options import Notes
+from derain.options import Notes, Span
 from derain.video.containers import holds
 from derain.video.reader import VideoReader, is_cover
 from derain.video.timeline import Timeline
@@ -16,45 +16,85 @@ from derain.video.timeline import Timeline
 Adder = Callable[[OutputContainer, Any], Stream]
 
 
+class _Track(NamedTuple):
+    stream: Any
+    timeline: Timeline
+    converted: bool
+
+
 class Tracks:
     """Each track is copied if the output can hold it. Failing that, sound is converted."""
 
-    def __init__(self, reader: VideoReader, output: OutputContainer, notes: Notes) -> None:
-        self._output, self._notes = output, notes
-        self._copies: dict[int, tuple[Stream, Timeline]] = {}
-        self._converted: dict[int, Any] = {}
-        output.metadata.update(reader.container.metadata)
-        if any("." in key for key in reader.container.metadata):  # a phone's make, place and date
-            output.container_options["movflags"] = "+use_metadata_tags"
-        output.set_chapters(reader.container.chapters())
+    def __init__(
+        self, reader: VideoReader, output: OutputContainer, notes: Notes, span: Span
+    ) -> None:
+        self._output, self._notes, self._span = output, notes, span
+        self._tracks: dict[tuple[int, str | None], _Track] = {}
+        tags = reader.container.metadata
+        output.metadata.update((k, v) for k, v in tags.items() if k != "timecode" or not span.start)
+        if any("." in key for key in tags):  # a phone's make, place and date
+            flags = output.container_options.get("movflags", "")
+            output.container_options["movflags"] = flags + "+use_metadata_tags"
+        output.set_chapters(list(_chapters(reader.container.chapters(), span)))
         for stream in reader.container.streams:
             if stream.index != reader.stream.index and not _is_rebuilt(stream, reader):
                 self._add(stream)
 
+    @property
+    def carries_packets(self) -> bool:
+        return bool(self._tracks)
+
     def write(self, packets: Iterable[av.Packet]) -> None:
         for packet in packets:
-            if copy := self._copies.get(packet.stream.index):
-                self._copy(packet, *copy)
-            elif target := self._converted.get(packet.stream.index):
-                for sound in packet.decode():
-                    self._output.mux(target.encode(sound))
+            track = self._tracks.get((packet.stream.index, packet.stream.name))
+            if not track or not self._retime(packet, track):
+                continue
+            if not track.converted:
+                packet.stream = track.stream
+                self._output.mux(packet)
+                continue
+            try:
+                sounds = packet.decode()
+            except av.InvalidDataError:
+                self._notes.add("some damaged sound was left out")
+                continue
+            for sound in sounds:
+                self._output.mux(track.stream.encode(sound))
 
     def finish(self) -> None:
-        for target in self._converted.values():
-            self._output.mux(target.encode(None))
+        for track in self._tracks.values():
+            if track.converted:
+                self._output.mux(track.stream.encode(None))
+
+    def _retime(self, packet: av.Packet, track: _Track) -> bool:
+        """Put it on the output's clock, if it belongs in the output."""
+        if packet.stream.type == "audio":
+            packet.pts = packet.dts = track.timeline.place(packet.dts, packet.duration)
+        if packet.pts is None or is_cover(packet.stream):
+            return True
+        span, base = self._span, packet.time_base
+        early = 0 if span.start is None else -span.shift(packet.pts, base)
+        if packet.stream.type == "subtitle" and 0 < early < (packet.duration or 0):  # still shown
+            packet.pts, packet.dts, packet.duration = 0, 0, (packet.duration or 0) - early
+            return True
+        inside = packet.pts * base in span
+        packet.dts = None if packet.dts is None else span.shift(packet.dts, base)
+        packet.pts = span.shift(packet.pts, base)
+        return inside
 
     def _add(self, stream: Stream) -> None:
         kind = "cover" if is_cover(stream) else stream.type
         name = f"{kind} track {stream.index}"
         if kind != "data" and self._fits(_add_copy, stream):
-            added = _add_copy(self._output, stream)
-            self._copies[stream.index] = added, Timeline(1, self._notes)
+            added, converted = _add_copy(self._output, stream), False
         elif kind == "audio" and (adder := self._converter(stream)):
-            added = self._converted[stream.index] = adder(self._output, stream)
+            added, converted = adder(self._output, stream), True
             self._notes.add(f"{name} was converted to {added.codec_context.name}")
         else:
             self._notes.add(f"{name} was dropped, as it cannot be carried into this file")
             return
+        # By codec too, as a camera may come back with other tracks.
+        self._tracks[stream.index, stream.name] = _Track(added, Timeline(1, self._notes), converted)
         added.metadata.update(stream.metadata)
         added.disposition = stream.disposition
 
@@ -68,17 +108,20 @@ class Tracks:
         try:
             with av.open(io.BytesIO(), "w", self._output.format.name) as trial:
                 adder(trial, stream)
-                if trial.format.name != "mxf":  # which starts only with a picture track
+                if trial.format.name not in ("mxf", "rtsp"):  # these need a picture, or a server
                     trial.start_encoding()
         except (av.FFmpegError, ValueError):
             return False
         return True
 
-    def _copy(self, packet: av.Packet, target: Stream, timeline: Timeline) -> None:
-        if target.type == "audio":
-            packet.pts = packet.dts = timeline.place(packet.dts, packet.duration)
-        packet.stream = target
-        self._output.mux(packet)
+
+def _chapters(chapters: Iterable[Any], span: Span) -> Iterator[Any]:
+    for chapter in chapters:
+        base = chapter["time_base"]
+        end = chapter["end"] if span.end is None else min(chapter["end"], round(span.end / base))
+        start, end = max(span.shift(chapter["start"], base), 0), span.shift(end, base)
+        if start < end or span == Span():
+            yield chapter | {"start": start, "end": end}
 
 
 def _add_copy(output: OutputContainer, stream: Stream) -> Stream:
@@ -87,6 +130,8 @@ def _add_copy(output: OutputContainer, stream: Stream) -> Stream:
             raise ValueError("only Matroska has attachments")
     elif not (stream.codec_context and holds(output, stream.codec)):
         raise ValueError("unsupported codec")
+    elif stream.name == "aac" and stream.container.format.name == output.format.name == "avi":
+        raise ValueError("the copy would take on a block size that spoils its times")
     if is_cover(stream) and output.format.name not in ("mp4", "ipod"):
         raise ValueError("it would become a second video")
     return output.add_stream_from_template(stream, opaque=True)

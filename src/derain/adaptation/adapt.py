@@ -1,0 +1,87 @@
+"""ORL as a feature. The labeller is frozen, as one that moves learns to keep what it missed."""
+
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from derain.adaptation.check import Check, Marks, derained
+from derain.adaptation.flashes import flashes, motion
+from derain.adaptation.lessons import Lessons, dead_leaves
+from derain.adaptation.shots import take_shots
+from derain.errors import DerainError
+from derain.model import Model
+from derain.models.weights import Weights
+from derain.rain.dice import Dice
+from derain.runtime import open_runtime
+from derain.training.inputs import Inputs
+from derain.training.loop import Resources, train
+from derain.training.recipe import Recipe
+from derain.training.sources import Rendered
+
+HELD_OUT = 5  # frames at the end of each shot
+_BLENDS = (1.0, 0.7, 0.4, 0.2)  # shares of the way from the starting weights to the trained ones
+_RECIPES = {
+    "fast": Recipe(batch=16, side=128, learning_rate=4e-4, pool=120, fresh=0.7),
+    "best": Recipe(
+        network="best", batch=2, frames=4, crop=128, side=128, learning_rate=2e-4, pool=8, fresh=2
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Adapted:
+    weights: Weights  # the starting ones, if none were better
+    before: Marks
+    after: Marks
+
+    @property
+    def gained(self) -> bool:
+        return self.after.is_better_than(self.before)
+
+
+def adapt(
+    footage: Sequence[Path],
+    start: Weights,
+    minutes: float,
+    device: str = "auto",
+    quiet: bool = False,
+) -> Adapted:
+    if start.network not in _RECIPES:
+        raise DerainError(f"adapt takes fast or best; for {start.network}, use train with --real")
+    deadline, light = time.monotonic() + 60 * minutes, start.network == "fast"
+    count = min(max(round(minutes * (2 if light else 0.3)), 1), 24)
+    shots = take_shots(footage, count, side=640 if light else 320)
+    labeller = Model(open_runtime(start, device))
+    pairs = [_labelled(labeller, shot[:-HELD_OUT]) for shot in shots]
+    scenes = [pair[:, 1:] for pair in pairs] + [dead_leaves(Dice(i)) for i in range(8)]
+    rendered = Rendered(scenes, "varied", dry=0.0)
+    check = Check([shot[-HELD_OUT:] for shot in shots], rendered, scenes=24 if light else 10)
+
+    began = time.monotonic()
+    before = check(labeller)
+    left = deadline - time.monotonic() - 2 * (time.monotonic() - began)
+    recipe = replace(_RECIPES[start.network], channels=start.channels, weight_decay=0, steps=10**9)
+    inputs = Inputs(Lessons(pairs, replace(rendered, dry=0.4)), start=start)
+    with tempfile.TemporaryDirectory() as folder:
+        resources = Resources(device, minutes=max(left / 60, minutes / 4), quiet=quiet)
+        trained = Weights.load(train(recipe, inputs, Path(folder), resources))
+
+    for share in _BLENDS:
+        tensors = {k: v + share * (trained.tensors[k] - v) for k, v in start.tensors.items()}
+        weights = replace(start, tensors=tensors)
+        if (after := check(Model(open_runtime(weights, device)))).is_better_than(before):
+            return Adapted(weights, before, after)
+    return Adapted(start, before, before)
+
+
+def _labelled(labeller: Model, shot: np.ndarray) -> Tensor:
+    """The model's output, less the flashes that its aligned neighbours show it to have missed."""
+    output = derained(labeller, shot)
+    pair = np.stack([shot, output - flashes(output, motion(output))], 1)[1:-1]
+    return torch.from_numpy(np.rint(pair.clip(0, 1) * 255).astype(np.uint8))

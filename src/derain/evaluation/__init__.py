@@ -1,0 +1,1 @@
+"""Score deraining as published tables do."""

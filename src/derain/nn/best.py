@@ -1,0 +1,81 @@
+"""The `best` network: the paper's alignment, shift and fusion, on features at quarter size."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from derain.alignment.stack import PLANES
+from derain.models.designs import BEST
+from derain.nn.blocks import Context, Gate, Residual, Shift, conv, temporal_shift
+from derain.nn.network import Derainer, Features
+from derain.nn.sampling import warp
+
+SHIFTED = 12  # channels each way: an eighth of the bundled width
+
+
+class Best(Derainer):
+    """Its planes are an aligned stack of luma with motion, with sides that are multiples of 16.
+
+    `channels` are the widths at 1/2, 1/4 and 1/8 size.
+    """
+
+    name, design = BEST.name, BEST
+
+    def __init__(self, channels: tuple[int, ...] = (64, 96, 128)) -> None:
+        super().__init__()
+        self.channels = channels
+        fine, middle, coarse = channels
+        if middle <= 2 * SHIFTED:
+            raise ValueError(f"the second width must be above {2 * SHIFTED}")
+        self.embed, self.shift = conv(3, fine, 2, stride=2), Shift(fine, 2)
+        self.detail = nn.Sequential(*_blocks(fine, 2))
+        self.describe = nn.Sequential(conv(fine, middle, stride=2), *_blocks(middle, 2))
+        self.align = Align(middle)
+        self.gate, self.mix = Gate(middle, 3), conv(3 * middle, middle, 1)
+        self.fuse = nn.Sequential(
+            Context(middle, coarse, *_blocks(coarse, 3), kernel=3),
+            *_blocks(middle, 2),
+            conv(middle, fine, 1),
+        )
+        self.finish = nn.Sequential(*_blocks(fine, 2))
+        self.head = conv(fine, 4)
+        for parameter in self.head.parameters():
+            parameter.data *= 0.1
+
+    def encode(self, planes: Tensor) -> Features:
+        frame = planes[:, :1]
+        nearest = torch.cat([frame - 0.45, (frame - planes[:, 1:3]) * 4], 1)
+        detail = self.detail(F.relu(self.shift(planes[:, :PLANES]) + self.embed(nearest)))
+        return self.describe(detail), detail, F.avg_pool2d(planes[:, PLANES:], 4) / 4
+
+    def decode(self, *features: Tensor) -> Tensor:
+        present, detail, motion, past, future = features
+        past = self.align(present, past, motion[:, :2])
+        future = self.align(present, future, motion[:, 2:])
+        shifted = self.gate(temporal_shift(past, present, future, SHIFTED))
+        fused = self.fuse(present + self.mix(torch.cat([past, shifted, future], 1)))
+        detail = self.finish(detail + F.interpolate(fused, scale_factor=2.0))
+        return F.pixel_shuffle(self.head(detail) * 0.25, 2)
+
+
+class Align(nn.Module):
+    """Warp a neighbour's features by the flow plus a learned offset, weighed by a learned trust."""
+
+    def __init__(self, channels: int, hidden: int = 16) -> None:
+        super().__init__()
+        self.compare = conv(2 * channels, hidden, 1)
+        self.near, self.far = conv(hidden, hidden), conv(hidden, hidden, dilation=2)
+        self.offsets = conv(hidden, 3)
+        for parameter in self.offsets.parameters():
+            parameter.data *= 0.01
+
+    def forward(self, present: Tensor, neighbour: Tensor, flow: Tensor) -> Tensor:
+        match = F.relu(self.compare(torch.cat([present, warp(neighbour, flow, "border")], 1)))
+        offsets = self.offsets(F.relu(self.near(match) + self.far(match)))
+        aligned = warp(neighbour, flow + 2 * offsets[:, :2].tanh(), "border")
+        return (aligned * offsets[:, 2:].sigmoid()).contiguous(memory_format=torch.channels_last)
+
+
+def _blocks(channels: int, count: int) -> list[nn.Module]:
+    """Narrowed inside to about three quarters, in whole vectors of eight."""
+    return [Residual(channels, max(channels * 3 // 32 * 8, 8)) for _ in range(count)]

@@ -1,0 +1,114 @@
+"""Derain a source one part at a time. Parts end at fixed frame numbers, whoever makes them."""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
+
+from derain.files import staged
+from derain.options import Notes, Options
+from derain.pipeline import outputs
+from derain.pipeline.shots import Sight
+from derain.pipeline.source import Mark, Source, mark
+from derain.pipeline.targets import is_video
+from derain.pipeline.views import compose, render
+from derain.pipeline.workspace import Workspace
+from derain.runtime import Runtime
+from derain.threads import in_background
+
+if TYPE_CHECKING:
+    from derain.video.encoder import Template
+
+PART_PIXELS = 100_000_000  # a few seconds of work for `fast` on two cores
+MIN_PART, MAX_PART = 12, 120  # frames; each part costs a keyframe
+
+
+@dataclass
+class Segments:
+    source: Source
+    work: Workspace
+    runtime: Runtime
+    options: Options
+    notes: Notes
+
+    @property
+    def length(self) -> int:
+        if self.work.target.suffix.lower() == ".gif":  # its header is in its first packet
+            return sys.maxsize
+        work = self.source.first.luma().size * self.runtime.design.cost
+        return min(max(PART_PIXELS // work, MIN_PART), MAX_PART)
+
+    def make(
+        self, first: int, since: Mark | None, count: int | None, progress: Callable[[], None]
+    ) -> None:
+        """`count` parts from the `first` on, or all the rest. `since` is the mark that it needs."""
+        length, marks = self.length, dict[int, Mark]()
+        wanted = range(first * length, (first + count) * length if count else sys.maxsize)
+        with ExitStack() as stages:  # decoding, deraining and writing each have threads
+            sights = stages.enter_context(closing(self.source.sights(since)))
+            marked = self.marking(sights, marks.__setitem__)
+            cleaned = render(marked, self.runtime, self.options, wanted)
+            frames = stages.enter_context(closing(in_background(cleaned)))
+            for index, head in enumerate(frames, first):
+                part = _counted(chain([head], islice(frames, length - 1)), progress)
+                record = self._write(part, index, length)
+                record |= {"next": marks.pop(index + 1, None), "damaged": self.source.damaged}
+                self.work.commit(index, record | {"notes": list(self.notes.lines)})
+
+    def marking(
+        self, sights: Iterable[Sight], found: Callable[[int, Mark], None]
+    ) -> Iterator[Sight]:
+        """At the end of each part, report where reading must begin for the next."""
+        length, starts = self.length, deque[tuple[Sight, Fraction]]()
+        for sight in sights:
+            if sight.begins:
+                starts.append((sight, sight.frame.time))
+            if len(starts) > self.runtime.design.context + 1:
+                starts.popleft()
+            if (sight.number + 1) % length == 0:
+                found((sight.number + 1) // length, mark(*starts[0]))
+            yield sight
+
+    def _template(self) -> "Template":
+        first, view = self.source.first, self.options.view
+        first = first if view == "clean" else compose(first.to_picture(), first, view)
+        return outputs.template(first, self.source.reader, self.options, self.notes)
+
+    def _write(self, frames: Iterable[Any], index: int, length: int) -> dict[str, Any]:
+        work = self.work
+        if not is_video(work.target):
+            count = outputs.to_pictures(frames, work.whole, work.target, index * length)
+            return {"frames": count, "suffix": None, "timing": None}
+        from derain.video.decoded import as_decoded
+        from derain.video.parts import part_suffix, write_part
+
+        template = self._template()
+        suffix = part_suffix(work.whole, template)
+        with staged(work.part(index, suffix)) as scratch:
+            timing = write_part(map(as_decoded, frames), scratch, work.whole, template)
+        return {"frames": len(timing["frames"]), "suffix": suffix, "timing": timing}
+
+    def join(self) -> None:
+        if not is_video(self.work.target):
+            return
+        from derain.video.parts import join
+        from derain.video.reader import VideoReader
+
+        def parts() -> Iterator[Any]:
+            for index, record in enumerate(self.work.records()):
+                yield self.work.part(index, record["suffix"]), record["timing"]
+
+        template = self._template()
+        with closing(self.source.open()) as reader:
+            tracks = reader if isinstance(reader, VideoReader) else None
+            join(parts, self.work.whole, template, tracks, self.source.span)
+
+
+def _counted(frames: Iterable[Any], progress: Callable[[], None]) -> Iterator[Any]:
+    for frame in frames:
+        yield frame
+        progress()

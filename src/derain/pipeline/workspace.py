@@ -1,0 +1,164 @@
+"""The folder in which a job keeps its finished parts until the output is whole."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from derain.errors import DerainError
+from derain.files import UNFINISHED, move_into_place, staged
+from derain.formats import stamp, unstamp
+
+_LOCK, _JOB, _READY, _PLAYLIST = "lock", "job.json", "ready", "play.m3u"
+_RECORD = {"frames", "next", "damaged", "notes", "suffix", "bytes", "timing"}
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A part counts once its record is written, so a run may be killed at any moment."""
+
+    folder: Path
+    target: Path
+    job: str = ""  # in each part's name, so that a late worker cannot feed another job
+
+    @classmethod
+    def of(cls, target: Path) -> "Workspace":
+        """On the output's disk, so that the finished output only needs renaming."""
+        target = Path(os.path.abspath(target))  # noqa: PTH100 (it also resolves `..`, not links)
+        beside = target.with_name(target.name + UNFINISHED) if target.name else target / "none"
+        inside = target.is_dir() and not beside.is_dir()
+        return cls(target / f"derain{UNFINISHED}" if inside else beside, target)
+
+    @property
+    def whole(self) -> Path:
+        """Where the output grows."""
+        return self.folder / f"whole{self.target.suffix}"
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether the output is whole, and at least on its way into place."""
+        return (self.folder / _READY).exists()
+
+    def part(self, index: int, suffix: str | None) -> Path:
+        return self.folder / f"{index:06}-{self.job}{suffix or ''}"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other runs out. Unless finished parts remain in it, the folder goes afterwards."""
+        ours = (self.folder / name for name in (_LOCK, _JOB))
+        if (
+            self.folder.exists()
+            and any(self.folder.iterdir())
+            and not any(p.exists() for p in ours)
+        ):
+            raise DerainError(f"{self.folder} is in the way, and is not derain's")
+        made = list(takewhile(lambda folder: not folder.exists(), self.folder.parents))
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.folder / _LOCK).acquire(blocking=False)
+        except Timeout:
+            raise DerainError(f"another run is writing {self.target}") from None
+        try:
+            with lock:
+                try:
+                    yield
+                finally:
+                    if not self._has_parts():
+                        self._empty()
+        finally:
+            if not (self.folder / _JOB).exists():
+                with suppress(OSError):  # another run may have begun, or the output be there
+                    (self.folder / _LOCK).unlink(missing_ok=True)
+                    for folder in (self.folder, *made):
+                        folder.rmdir()
+
+    def begin(self, identity: dict[str, Any], overwrite: bool) -> "Workspace":
+        """Keep the parts of the same job. Those of another go only with `overwrite`."""
+        work = replace(self, job=hashlib.sha256(repr(identity).encode()).hexdigest()[:8])
+        try:
+            if self._has_parts():
+                before = self._read(self.folder / _JOB, "job", set(identity))
+                for key, value in identity.items():
+                    if before[key] != value:
+                        raise DerainError(f"{self.folder} was begun with another {key}")
+                deque(work.records(), maxlen=0)  # a damaged one raises
+                return work
+        except DerainError as error:
+            if not overwrite:
+                raise DerainError(f"{error}; pass --overwrite to start again") from error
+        self._empty()
+        self._write(self.folder / _JOB, "job", identity)
+        return work
+
+    def clear(self, overwrite: bool) -> None:
+        """For a job that has no parts."""
+        if self._has_parts() and not overwrite:
+            raise DerainError(f"{self.folder} holds another job; pass --overwrite to start again")
+        self._empty()
+
+    def record(self, index: int) -> dict[str, Any] | None:
+        """None unless the part is finished and still has its size."""
+        if not (path := self.part(index, ".json")).exists():
+            return None
+        record = self._read(path, "part", _RECORD)
+        part = self.part(index, record["suffix"])
+        return record if record["bytes"] == (part.stat().st_size if part.exists() else 0) else None
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """Of the parts that are finished from the start on."""
+        return filter(None, takewhile(bool, map(self.record, count())))
+
+    def commit(self, index: int, record: dict[str, Any]) -> None:
+        part, size = self.part(index, record["suffix"]), 0
+        if part.exists():
+            size = _flush(part)
+            with (self.folder / _PLAYLIST).open("a") as playlist:
+                playlist.write(part.name + "\n")
+        self._write(self.part(index, ".json"), "part", record | {"bytes": size})
+
+    def publish(self) -> None:
+        if self.whole.is_file():
+            _flush(self.whole)
+        (self.folder / _READY).touch()
+        if self.whole.exists():
+            move_into_place(self.whole, self.target)
+        self._empty()
+
+    def _has_parts(self) -> bool:
+        return (self.folder / _JOB).exists() and any(self.folder.glob("[0-9]*.json"))
+
+    def _empty(self) -> None:
+        """The job's file goes first, after which its parts no longer count."""
+        (self.folder / _JOB).unlink(missing_ok=True)
+        for path in self.folder.iterdir():
+            if path.is_dir():
+                shutil.rmtree(path)
+            elif path.name != _LOCK:
+                path.unlink()
+
+    def _read(self, path: Path, kind: str, keys: set[str]) -> dict[str, Any]:
+        try:
+            return unstamp(json.loads(path.read_bytes()), path, kind, keys)
+        except ValueError as error:
+            raise DerainError(f"{path}: damaged") from error
+
+    def _write(self, path: Path, kind: str, facts: dict[str, Any]) -> None:
+        with staged(path) as scratch:
+            scratch.write_text(json.dumps(stamp(kind, facts)), "utf-8")
+            _flush(scratch)
+
+
+def _flush(path: Path) -> int:
+    """Wait until the file would survive a power cut. Returns its size."""
+    with path.open("ab") as file:
+        os.fsync(file.fileno())
+        return file.tell()

@@ -1,0 +1,106 @@
+"""Things that resemble rain and must survive. Each is a mask (T, 1, H, W) that moves over time."""
+
+import math
+import string
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from derain.rain.dice import Dice
+from derain.rain.optics import blur, drift, view
+
+Size = tuple[int, int]
+
+
+def blobs(frames: int, size: Size, dice: Dice) -> Tensor:
+    """Large things that pass in front."""
+    field = dice.field(1, _stage(size), dice.log_uniform(15, 80))
+    return _slide(((field - dice.uniform(0.4, 1.4)) * 15).clamp(0, 1), frames, size, dice)
+
+
+def specks(frames: int, size: Size, dice: Dice) -> Tensor:
+    """Flocks and distant crowds."""
+    field = dice.field(1, _stage(size), dice.log_uniform(5, 14))
+    return _slide(((field - 2.3) * 6).clamp(0, 1), frames, size, dice)
+
+
+def poles(frames: int, size: Size, dice: Dice) -> Tensor:
+    """Posts and railings: thin and upright like streaks, but there in every frame."""
+    stage = _stage(size)
+    y, x = torch.arange(stage[0])[:, None] - stage[0] / 2, torch.arange(stage[1])
+    lean = dice.gauss(0, 0.6 if dice.chance(0.3) else 0.05)
+    spacing, width = dice.log_uniform(25, 200), dice.log_uniform(1.2, 14)
+    distance = ((x + lean * y + dice.uniform(0, spacing)) % spacing - spacing / 2).abs()
+    standing = dice.field(1, stage, 100) > dice.uniform(-2, 0)
+    return _slide((width / 2 + 0.5 - distance).clamp(0, 1) * standing, frames, size, dice)
+
+
+def balls(frames: int, size: Size, dice: Dice) -> Tensor:
+    """Balls, birds and hands: small and quick, yet with a path that can be followed."""
+    masks = []
+    for _ in range(dice.randint(1, 3)):
+        radius, heading = dice.log_uniform(2, 10), dice.uniform(0, math.tau)
+        speed = min(dice.log_uniform(1, 9) * radius, 40)
+        velocity = speed * torch.tensor([math.cos(heading), 0.6 * math.sin(heading)])
+        time = torch.arange(frames)[:, None] - dice.uniform(0.3, 0.7) * frames
+        path = _somewhere(size, dice) + velocity * time + dice.randn(2) * 0.04 * speed * time**2
+        smear = velocity * dice.sometimes(0.6, 0.05, 0.5) + dice.randn(2) * radius * dice.random()
+        masks.append(_stroke(path, path + smear, radius, size))
+    return blur(torch.stack(masks).amax(0), dice.log_uniform(0.4, 1.2))
+
+
+def lines(frames: int, size: Size, dice: Dice) -> Tensor:
+    """Kite lines, rackets and limbs, which swing as they travel."""
+    length, radius = dice.log_uniform(30, 300), dice.log_uniform(0.4, 3)
+    swing = min(dice.sometimes(0.7, 2, 25) / length, 0.35) * dice.choice((1, -1))
+    angle = dice.uniform(0, math.tau) + swing * (torch.arange(frames) - frames / 2)
+    along = torch.stack([angle.cos(), angle.sin()], 1) * length
+    middle = _somewhere(size, dice) + drift(frames, dice.log_uniform(0.5, 8), dice)
+    start = middle - along[frames // 2] / 2
+    return blur(_stroke(start, start + along, radius, size), dice.log_uniform(0.3, 1.2))
+
+
+def glints(frames: int, size: Size, dice: Dice) -> Tensor:
+    """Spray and light on water: level flecks that crowd together and change over a few frames."""
+    height, width = size
+    flat = (round(height * dice.uniform(1.3, 4)), width)
+    first, second = dice.field(2, flat, dice.log_uniform(4, 12))
+    phase = torch.arange(frames).view(-1, 1, 1, 1) * dice.log_uniform(0.2, 0.8)
+    waves = torch.nn.functional.interpolate(first * phase.cos() + second * phase.sin(), size)
+    patch = (dice.field(1, size, 70) * 2).clamp(0, 1)
+    return ((waves - dice.uniform(0.8, 2)) * dice.log_uniform(0.5, 4)).clamp(0, 1) * patch
+
+
+def captions(frames: int, size: Size, dice: Dice) -> Tensor:
+    """Subtitles that come and go, and a timecode whose last digit changes in every frame."""
+    masks = np.zeros((frames, *size), np.uint8)
+    words = ["".join(dice.choices(string.ascii_letters + " il1:", k=12)) for _ in range(2)]
+    change, ticks, scale = dice.randrange(2 * frames), dice.chance(0.4), dice.log_uniform(0.4, 1.3)
+    corner = (dice.randint(-20, size[1] // 3), dice.randint(size[0] // 4, size[0]))
+    for i, mask in enumerate(masks):
+        text = f"{change:02}:{7 + i}" if ticks else words[i >= change]
+        cv2.putText(mask, text, corner, cv2.FONT_HERSHEY_SIMPLEX, scale, (255,), 1, cv2.LINE_AA)
+    return torch.from_numpy(masks)[:, None] / 255
+
+
+def _stage(size: Size) -> Size:
+    return 2 * size[0], 2 * size[1]
+
+
+def _slide(cutout: Tensor, frames: int, size: Size, dice: Dice) -> Tensor:
+    moved = view(cutout, size, drift(frames, dice.log_uniform(1, 16), dice))
+    return blur(moved, dice.log_uniform(0.3, 1.3))
+
+
+def _somewhere(size: Size, dice: Dice) -> Tensor:
+    return (0.2 + 0.6 * dice.rand(2)) * torch.tensor(size[::-1])
+
+
+def _stroke(start: Tensor, end: Tensor, radius: float, size: Size) -> Tensor:
+    """All within `radius` of a segment, whose ends (T, 2) are (x, y) in each frame."""
+    (left, top), (run, fall) = (points.T[..., None, None, None] for points in (start, end - start))
+    x, y = torch.arange(size[1]) - left, torch.arange(size[0])[:, None] - top
+    share = ((x * run + y * fall) / (run**2 + fall**2 + 1e-6)).clamp(0, 1)
+    return (radius + 0.5 - torch.hypot(x - share * run, y - share * fall)).clamp(0, 1)

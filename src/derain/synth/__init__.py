@@ -1,0 +1,1 @@
+"""Make paired data sets in the manner of LARA. Needs the `train` extra."""

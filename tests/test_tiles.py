@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import derain
+from clips import rain_on, scene
+from derain.models.weights import Weights
+from derain.nn.fast import Fast
+from derain.pipeline.tiles import Tiler
+from derain.runtime.pytorch import TorchRuntime
+
+
+def rain_of(tiler, frames):
+    return tiler.decode([tiler.encode(planes) for planes in frames])
+
+
+@settings(max_examples=6, deadline=None, derandomize=True)
+@given(rows=st.integers(4, 30), columns=st.integers(21, 45), limit=st.integers(14, 20))
+def test_tiles_leave_no_seam(model, rows, columns, limit):
+    shape = (1, 5, 16 * rows, 16 * columns)
+    frames, tiler = (
+        np.random.default_rng(0).normal(0.5, 0.05, shape).astype("f4"),
+        Tiler(model.runtime),
+    )
+    whole, tiler.limit = rain_of(tiler, frames), 16 * limit
+    assert np.abs(rain_of(tiler, frames) - whole).max() < 1e-6
+
+
+def test_tiles_of_best_leave_no_seam_under_fast_motion():
+    frames = np.random.default_rng(0).normal(0.5, 0.05, (3, 9, 64, 640)).astype(np.float32)
+    frames[:, 5:] = np.array([40, 3, -40, -3])[:, None, None]
+    tiler = Tiler(derain.load("best", "cpu").runtime)
+    whole, tiler.limit = rain_of(tiler, frames), 512
+    assert np.abs(rain_of(tiler, frames) - whole).max() < 1e-4
+
+
+@pytest.mark.parametrize("room", [300, 100])
+def test_a_full_device_gets_smaller_tiles(monkeypatch, room):
+    clip, decode = rain_on(scene(3, (64, 480))), Fast.decode
+    model = derain.Model(TorchRuntime(Weights.load("fast"), "cpu"))
+    expected = np.stack(list(model.stream(clip)))
+
+    def cramped(network, planes):
+        if planes.shape[3] > room:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return decode(network, planes)
+
+    monkeypatch.setattr(Fast, "decode", cramped)
+    if room == 100:
+        with pytest.raises(derain.DerainError, match="even for the smallest tiles"):
+            list(model.stream(clip))
+    else:
+        assert np.abs(np.stack(list(model.stream(clip))) - expected.astype(int)).max() <= 1
