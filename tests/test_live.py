@@ -33,6 +33,20 @@ def video(tmp_path_factory):
     return write_video(path, rain_on(scene(24)), sound="aac", options=options)
 
 
+@pytest.fixture
+def start(request):
+    """Processes that hear Ctrl-C even if this one ignores it, and that end with the test."""
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    def popen(command):
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        request.addfinalizer(process.kill)
+        return process
+
+    return popen
+
+
 @contextmanager
 def serving(folder):
     handler = partial(SimpleHTTPRequestHandler, directory=folder)
@@ -133,20 +147,21 @@ def test_a_udp_stream_is_recorded_with_its_sound(tmp_path, model, video):
 
 
 @pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
-def test_srt_goes_out_and_comes_in(tmp_path, model, video):
+def test_srt_goes_out_and_comes_in(tmp_path, start):
     url = f"srt://127.0.0.1:{free_port()}?passphrase={PASSWORD * 2}"
     longer = write_video(tmp_path / "a.mp4", rain_on(scene(120)))
-    with subprocess.Popen(
-        [*DERAIN, f"{url}&mode=listener", "-o", tmp_path / "b.mp4", "--end", "1"]
-    ):
-        sender = subprocess.run([*DERAIN, longer, "-o", url], capture_output=True, text=True)
+    ending = ["--end", "1", "--reconnect", "0", "--timeout", "30"]
+    listener = start([*DERAIN, f"{url}&mode=listener", "-o", tmp_path / "b.mp4", *ending])
+    command = [*DERAIN, longer, "-o", f"{url}&connect_timeout=20000"]
+    sender = subprocess.run(command, capture_output=True, text=True)
+    assert listener.wait() == 0
     assert PASSWORD not in sender.stderr
     assert len(decode(tmp_path / "b.mp4")) > 10
 
 
 @needs_server
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_a_recording_outlives_its_camera_and_its_process(tmp_path, video, ending):
+def test_a_recording_outlives_its_camera_and_its_process(tmp_path, video, start, ending):
     port, target = free_port(), tmp_path / "b.mp4"
 
     def has_grown_past(size):
@@ -154,7 +169,7 @@ def test_a_recording_outlives_its_camera_and_its_process(tmp_path, video, ending
 
     with rtsp_camera(video, port, tmp_path) as url:
         command = [*DERAIN, url, "-o", target, "--json"]
-        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        process = start(command)
         wait_until(partial(has_grown_past, 0))
     time.sleep(0.5)
     with rtsp_camera(video, port, tmp_path):
@@ -174,10 +189,10 @@ def test_a_recording_outlives_its_camera_and_its_process(tmp_path, video, ending
 
 
 @needs_server
-def test_a_stream_goes_back_to_a_server_that_restarts(tmp_path, video):
+def test_a_stream_goes_back_to_a_server_that_restarts(tmp_path, video, start):
     port = free_port()
     with rtsp_camera(video, port, tmp_path) as url:
-        process = subprocess.Popen([*DERAIN, url, "-o", f"{url}-clean"], stderr=subprocess.PIPE)
+        process = start([*DERAIN, url, "-o", f"{url}-clean"])
         wait_until(lambda: is_playing(f"{url}-clean"))
     with rtsp_camera(video, port, tmp_path):
         wait_until(lambda: is_playing(f"{url}-clean"))

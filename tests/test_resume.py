@@ -64,7 +64,7 @@ def interrupted(source, target, after, **options):
     cut=st.integers(0, 10),
     width=st.integers(20, 90),
     length=st.integers(1, 7),
-    stop=st.floats(0, 0.99),
+    stop=st.integers(0, 99),
     name=st.sampled_from(["fast", "fast", "best"]),
 )
 def test_resumed_and_spread_runs_equal_a_stream(
@@ -76,7 +76,7 @@ def test_resumed_and_spread_runs_equal_a_stream(
     expected = np.stack(list(model.stream(clip)))
     monkeypatch.setattr(segments, "MAX_PART", length)
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2) as pool:
-        frames, after = write_frames(Path(scratch, "in"), clip), int(stop * len(clip))
+        frames, after = write_frames(Path(scratch, "in"), clip), stop * len(clip) // 100
         interrupted(frames, Path(scratch, "resumed"), after, model=model)
         result = derain.run(frames, Path(scratch, "resumed"), model=model)
         assert (result.frames, result.resumed) == (len(clip), after // length * length)

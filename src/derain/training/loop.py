@@ -74,7 +74,6 @@ def _fit(
     fabric: Fabric, recipe: Recipe, inputs: Inputs, folder: Path, resources: Resources
 ) -> None:
     cv2.setNumThreads(1)
-    torch.set_flush_denormal(True)
     network = inputs.first_network(recipe)
     network.to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizers = make_optimizers(network, recipe)
@@ -92,6 +91,8 @@ def _fit(
         return max(clock.step / recipe.steps, spent)
 
     with ExitStack() as stack:
+        torch.set_flush_denormal(True)
+        stack.callback(torch.set_flush_denormal, False)
         if fabric.is_global_zero:
             bar = stack.enter_context(show_progress("training", resources.quiet))
             monitor = stack.enter_context(closing(Monitor(folder, recipe, clock.step, bar)))

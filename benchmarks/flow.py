@@ -1,0 +1,33 @@
+"""SPyNet's end-point error on known motion: `python benchmarks/flow.py WEIGHTS FOOTAGE`."""
+
+import argparse
+from pathlib import Path
+
+import torch
+
+from derain.nn.assembly import from_weights
+from derain.nn.spynet import read_spynet
+from derain.rain.dice import Dice
+from derain.training.examples import make_flow_example
+from derain.training.footage import load_footage
+from derain.training.sources import Rendered
+
+
+@torch.no_grad()
+def end_point_errors(weights: Path, footage: Path, pairs: int = 100) -> dict[str, float]:
+    """Mean pixels on 128x128 pairs, dry and under rain, beside the error of assuming no motion."""
+    network, clips, errors = from_weights(read_spynet(weights)), load_footage(footage, 3), {}
+    for name, dry in (("dry", 1.0), ("rainy", 0.0)):
+        source = Rendered(clips, "additive", dry)
+        batch = torch.cat([make_flow_example(source, 128, Dice(f"{i}")) for i in range(pairs)])
+        frames, truth = batch.float().split([6, 2], 1)
+        flow = torch.cat([network(some)[-1] for some in frames.split(10)])
+        errors[name] = float((flow - truth).norm(dim=1).mean())
+    return errors | {"no motion": float(truth.norm(dim=1).mean())}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("weights", type=Path)
+    parser.add_argument("footage", type=Path)
+    print(end_point_errors(**vars(parser.parse_args())))
