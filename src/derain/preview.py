@@ -68,7 +68,7 @@ def _measure(source: Source, time: Fraction, runtime: Runtime) -> tuple[Fraction
 def _near(source: Source, time: Fraction) -> Generator[Any, None, None]:
     """From `time`, or from before it if decoding all the way from a keyframe would take long."""
     patience = _WORK // source.first.luma().size
-    frames: Generator[Any, None, None]
+    frame: Any
     with closing(source.open()) as reader:
         reader.seek(time, roughly=True)
         with closing(reader.frames()) as frames:
