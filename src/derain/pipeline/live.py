@@ -46,12 +46,11 @@ def run_live(
             raise DerainError("has no frames between --start and --end")
         frames = chain([first], cleaned)
         place = work.whole if work and not job.reader.endless else target
-        if isinstance(place, Path) and isinstance(target, Path) and not is_video(target):
-            outputs.check_pictures(options, True, tally.notes)
-            with job.until_stopped():
+        with job.until_stopped():
+            if isinstance(place, Path) and isinstance(target, Path) and not is_video(target):
+                outputs.check_pictures(options, True, tally.notes)
                 outputs.to_pictures(job.counted(frames), place, target, 0)
-        else:
-            with job.until_stopped():
+            else:
                 job.write(frames, place)
         if work and place == work.whole:
             _check(source, target, options)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +36,7 @@ class Segments:
     options: Options
     notes: Notes
 
-    @property
+    @cached_property
     def length(self) -> int:
         if self.work.target.suffix.lower() == ".gif":  # its header is in its first packet
             return sys.maxsize
