@@ -11,6 +11,7 @@ from derain.rain.particles import streak_layer
 from derain.rain.scene import sample_scene
 from derain.rain.showers import sample_weather
 from derain.rain.weather import Curtain, Depth, Light, Weather
+from derain.video.roundtrip import roundtrip
 
 DEPTH = Depth(coverage=0.05, length=16, width=0.8, opacity=0.5, direction=0.0)
 STEADY = Weather(3, (DEPTH,), variety=0, scatter=0, speckle=0)
@@ -65,6 +66,12 @@ def test_rain_adds_light_or_covers_in_the_scenes_colour():
     assert (
         add_rain(green, replace(STEADY, light=Light(cover=1, brightness=0.45)))[:, 1].max() <= 0.5
     )
+
+
+@pytest.mark.parametrize("encoder", ["libx264", "libx265"])
+def test_an_encoder_spoils_the_smallest_clip_alike_every_time(rainy, encoder):
+    clip = rainy[:, :64, :64]
+    assert len({roundtrip(clip, encoder, 24).tobytes() for _ in range(12)}) == 1
 
 
 def test_dry_weather_changes_nothing():

@@ -12,7 +12,8 @@ def roundtrip(clip: np.ndarray, encoder: str, quantiser: int) -> np.ndarray:
     layout = "gray" if clip.shape[3] == 1 else "rgb24"
     settings = {"qp": str(quantiser), "preset": "veryfast"}
     if encoder == "libx265":
-        settings["x265-params"] = "log-level=none:pools=none:frame-threads=1"
+        # A picture that is only one coding unit wide comes out differently from run to run.
+        settings["x265-params"] = "log-level=none:pools=none:frame-threads=1:ctu=32"
     writer = cast(av.VideoCodecContext, av.CodecContext.create(encoder, "w"))
     writer.height, writer.width = clip.shape[1:3]
     writer.pix_fmt, writer.options = "gray" if layout == "gray" else "yuv420p", settings
