@@ -5,8 +5,9 @@ import derain
 from clips import rain_on, scene, write_video
 from derain.adaptation import adapt as adaptation
 from derain.adaptation.check import Marks
-from derain.adaptation.flashes import flashes, motion
+from derain.adaptation.flashes import flashes
 from derain.adaptation.shots import take_shots
+from derain.alignment.flow import flows_along
 from derain.cli.adapt import adapt
 from derain.models.weights import Weights
 
@@ -18,7 +19,7 @@ def storm(tmp_path_factory):
 
 def test_flashes_are_the_rain_and_not_the_moving_scene(rainy, clean):
     wet, dry = (clip[..., 1] / np.float32(255) for clip in (rainy, clean))
-    found, false = (flashes(clip, motion(clip)) for clip in (wet, dry))
+    found, false = (flashes(clip, flows_along(clip)) for clip in (wet, dry))
     assert np.corrcoef(found[1:-1].ravel(), (wet - dry)[1:-1].ravel())[0, 1] > 0.85
     assert false.sum() < 0.02 * found.sum()
 

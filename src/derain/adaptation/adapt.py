@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 
 from derain.adaptation.check import Check, Marks, derained
-from derain.adaptation.flashes import flashes, motion
+from derain.adaptation.flashes import flashes
 from derain.adaptation.lessons import Lessons, dead_leaves
 from derain.adaptation.shots import take_shots
+from derain.alignment.flow import flows_along
 from derain.errors import DerainError
 from derain.model import Model
 from derain.models.weights import Weights
@@ -83,5 +84,5 @@ def adapt(
 def _labelled(labeller: Model, shot: np.ndarray) -> Tensor:
     """The model's output, less the flashes that its aligned neighbours show it to have missed."""
     output = derained(labeller, shot)
-    pair = np.stack([shot, output - flashes(output, motion(output))], 1)[1:-1]
+    pair = np.stack([shot, output - flashes(output, flows_along(output))], 1)[1:-1]
     return torch.from_numpy(np.rint(pair.clip(0, 1) * 255).astype(np.uint8))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from derain.adaptation.flashes import flash_energy, motion
+from derain.adaptation.flashes import flash_energy
+from derain.alignment.flow import flows_along
 from derain.model import Model
 from derain.rain.dice import Dice
 from derain.training.sources import Rendered
@@ -27,7 +28,7 @@ class Marks:
 
 class Check:
     def __init__(self, held_out: Sequence[np.ndarray], rendered: Rendered, scenes: int) -> None:
-        self._held_out = [(shot, motion(shot)) for shot in held_out]  # one flow for every model
+        self._held_out = [(shot, flows_along(shot)) for shot in held_out]  # for every model
         self._energy = sum(flash_energy(*pair) for pair in self._held_out)
         pairs = (rendered.sample(5, 128, Dice(f"check {i}")) for i in range(scenes))
         self._scenes = [(rainy[:, 0].numpy(), clean[:, 0].numpy()) for rainy, clean in pairs]

@@ -1,19 +1,12 @@
 """Find what is bright in one frame alone: rain that a model has left."""
 
-from itertools import pairwise
-
 import cv2
 import numpy as np
 
-from derain.alignment.flow import Guide, estimate
 from derain.alignment.stack import aligned_stack
 
 _NOISE = 0.5 / 255
 _ACROSS = np.ones((1, 11), np.uint8)  # anything wider is taken for part of the scene
-
-
-def motion(shot: np.ndarray) -> list[np.ndarray]:
-    return [estimate(*pair) for pair in pairwise(map(Guide.of, shot))]
 
 
 def flashes(shot: np.ndarray, flows: list[np.ndarray]) -> np.ndarray:

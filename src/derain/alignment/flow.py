@@ -3,8 +3,10 @@
 A flow is a float32 array (H / 8, W / 8, 2) of (x, y) steps in full-size pixels.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, Self
 
 import cv2
@@ -18,6 +20,7 @@ _ACROSS_STREAKS = np.ones((1, 3), np.uint8)
 _STEADY_BIAS = 1.2  # local motion must match this many times better than the camera's
 _DAMPING = 3.0  # in squared grey levels a pixel: flatter areas keep their coarse flow
 _WINDOW = 1.4  # standard deviation of the refinement's window, in cells
+_SMOOTHNESS = 40.0  # twice OpenCV's own, as streaks outweigh a plain scene
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,15 @@ class Guide:
         return cls(half, shrink(cv2.erode(half, _ACROSS_STREAKS), 2))
 
 
-def estimate(first: Guide, second: Guide) -> np.ndarray:
-    """Where each part of `first` lies in `second`."""
-    return _refine(first.half, second.half, _search(first.quarter, second.quarter))
+def estimate(first: Guide, second: Guide, fine: bool = False) -> np.ndarray:
+    """Where each part of `first` lies in `second`. `fine` costs about five times as much."""
+    flow = _refine(first.half, second.half, _search(first.quarter, second.quarter))
+    return _polish(first.half, second.half, flow) if fine else flow
+
+
+def flows_along(lumas: Iterable[np.ndarray], fine: bool = False) -> list[np.ndarray]:
+    """The flow from each frame of a shot to the next."""
+    return [estimate(first, second, fine) for first, second in pairwise(map(Guide.of, lumas))]
 
 
 def invert(flow: np.ndarray) -> np.ndarray:
@@ -115,3 +124,11 @@ def _refine(first: np.ndarray, second: np.ndarray, flow: np.ndarray) -> np.ndarr
     x, y = _pool(dx * explained, 4) + prior[..., 0], _pool(dy * explained, 4) + prior[..., 1]
     scale = 2 / (xx * yy - xy * xy)
     return cv2.merge([(yy * x - xy * y) * scale, (xx * y - xy * x) * scale])
+
+
+def _polish(first: np.ndarray, second: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """Variational refinement (Brox et al., 2004) on half-size guides."""
+    solver = cv2.VariationalRefinement.create()
+    solver.setAlpha(_SMOOTHNESS)
+    solver.setFixedPointIterations(10)
+    return shrink(solver.calc(first, second, cv2.resize(flow / 2, first.shape[::-1])), 4) * 2

@@ -20,7 +20,8 @@ def aligned_stack(
 
     `flows[i]` leads from `lumas[i]` to `lumas[i + 1]`. At the ends of a shot, a missing
     neighbour is replaced by its opposite, or else by the nearer one on its side. With `motion`,
-    four more planes hold the (x, y) steps to the second plane's frame and to the third's.
+    four more planes hold the (x, y) steps to the second plane's frame and to the third's,
+    and the further neighbours are sampled as sharply as the nearer.
     """
     height, width = lumas[centre].shape
     stack = np.empty((PLANES + 4 * motion, height, width), np.float32)
@@ -33,7 +34,7 @@ def aligned_stack(
             index = centre + offset
             step = flows[index - 1] if side > 0 else invert(flows[index])
             paths[offset] = step if offset == side else chain(paths[side], step)
-            warp(lumas[index], paths[offset], planes[offset], sharp=offset == side)
+            warp(lumas[index], paths[offset], planes[offset], sharp=motion or offset == side)
     for offset in planes.keys() - present:
         choices = (-offset, offset // 2, -offset // 2, 0)
         planes[offset][...] = planes[next(choice for choice in choices if choice in present)]

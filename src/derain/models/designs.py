@@ -11,7 +11,7 @@ class Design:
     colours: int  # 1 is luma and 3 is RGB, in the first planes and in the rain
     radius: int  # neighbours on each side that are aligned into a frame's planes
     reach: int  # neighbours on each side whose encoded features are fused
-    motion: bool  # whether the planes end in the flows to the nearest neighbours
+    motion: bool  # whether alignment is finer, and the planes end in the nearest flows
     tile: int  # the longest side that goes through whole
     halo: int  # the overlap of tiles
     cost: int  # roughly its time on a CPU, against `fast`

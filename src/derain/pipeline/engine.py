@@ -107,7 +107,7 @@ def _moments(
             continue
         guide, arrival = Guide.of(sight.look.luma), None
         if moment and moment.look.size == sight.look.size:
-            arrival = pool.submit(link, moment.guide, guide)
+            arrival = pool.submit(link, moment.guide, guide, design.motion)
         rgb = _rgb_planes(sight) if design.colours == 3 else None
         yield (moment := Moment(mine, sight.look, rgb, guide, arrival))
 

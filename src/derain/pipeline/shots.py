@@ -72,9 +72,9 @@ def is_repeat(first: Look, second: Look) -> bool:
     return mean < 0.35 and peak < 12 + 60 * mean
 
 
-def link(first: Guide, second: Guide) -> np.ndarray | None:
+def link(first: Guide, second: Guide, fine: bool = False) -> np.ndarray | None:
     """The flow between two frames, or None at a cut, where no flow explains the second."""
-    flow = estimate(first, second)
+    flow = estimate(first, second, fine)
     here, there = (shrink(guide.quarter, 2).astype(np.float32) for guide in (first, second))
     there = sample(there, flow / CELL)
     error = float(cv2.absdiff(here, there).mean())

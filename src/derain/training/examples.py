@@ -4,13 +4,12 @@ Examples are tensors (T, P + C, H, W): for each frame the network's planes, then
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from derain.alignment.flow import Guide, estimate
+from derain.alignment.flow import flows_along
 from derain.alignment.stack import aligned_stack
 from derain.models.designs import Design
 from derain.nn.network import Derainer
@@ -51,7 +50,7 @@ def make_planes(shot: Tensor, design: Design, order: Sequence[int]) -> Tensor:
     if not design.radius:
         return shot[list(order)]
     lumas = list(shot[:, 0].contiguous().numpy())
-    flows = [estimate(*pair) for pair in pairwise(map(Guide.of, lumas))]
+    flows = flows_along(lumas, fine=design.motion)
     return torch.from_numpy(
         np.stack([aligned_stack(lumas, flows, i, design.motion) for i in order])
     )
