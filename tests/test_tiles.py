@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +11,7 @@ from clips import rain_on, scene
 from derain.models.weights import Weights
 from derain.nn.fast import Fast
 from derain.pipeline.tiles import Tiler
+from derain.runtime.cpu import CpuRuntime
 from derain.runtime.pytorch import TorchRuntime
 
 
@@ -28,12 +31,14 @@ def test_tiles_leave_no_seam(model, rows, columns, limit):
     assert np.abs(rain_of(tiler, frames) - whole).max() < 1e-6
 
 
-def test_tiles_of_best_leave_no_seam_under_fast_motion():
+@pytest.mark.parametrize(("change", "bound"), [({"peaks": {}}, 1e-4), ({}, 1.5 / 255)])
+def test_tiles_of_best_leave_no_seam_under_fast_motion(change, bound):
+    """On 8-bit integers, the last bit of a warp can change how features round."""
     frames = np.random.default_rng(0).normal(0.5, 0.05, (3, 9, 64, 640)).astype(np.float32)
     frames[:, 5:] = np.array([40, 3, -40, -3])[:, None, None]
-    tiler = Tiler(derain.load("best", "cpu").runtime)
+    tiler = Tiler(CpuRuntime(replace(Weights.load("best"), **change)))
     whole, tiler.limit = rain_of(tiler, frames), 512
-    assert np.abs(rain_of(tiler, frames) - whole).max() < 1e-4
+    assert np.abs(rain_of(tiler, frames) - whole).max() < bound
 
 
 @pytest.mark.parametrize("room", [300, 100])

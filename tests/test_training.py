@@ -55,8 +55,9 @@ def saved_step(folder):
 
 def test_training_learns_to_remove_rain(tmp_path, footage, recipe, rainy, clean):
     longer = replace(recipe, channels=(24, 8, 8), steps=800, batch=8, pool=80, save_every=400)
-    longer = replace(longer, learning_rate=0.006, error_floor=1e-3)
+    longer = replace(longer, learning_rate=0.006, error_floor=1e-3, calibration=8)
     model = derain.load(train(longer, footage, tmp_path / "run", CPU), "cpu")
+    assert model.runtime.weights.peaks["fuse.0.first.weight"].shape == (24,)
     assert psnr(list(model.stream(rainy)), clean) > psnr(rainy, clean) + 3
     events = EventAccumulator(str(tmp_path / "run")).Reload()
     assert [point.step for point in events.Scalars("loss_db")] == list(range(50, 801, 50))

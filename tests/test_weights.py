@@ -1,5 +1,6 @@
 import json
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import derain
+from clips import psnr
 from derain.cli.models import models
 from derain.models.weights import BUNDLED, Weights
 from derain.nn.assembly import build, from_weights
@@ -26,6 +28,7 @@ def rain_of(runtime):
 
 
 def assert_runtimes_agree(weights):
+    weights = replace(weights, peaks={})
     expected = rain_of(TorchRuntime(weights, "cpu"))
     assert np.abs(rain_of(cpu.CpuRuntime(weights)) - expected).max() < 1e-3 * np.abs(expected).max()
 
@@ -39,6 +42,26 @@ def test_the_bundled_graphs_match_the_network(name):
 def test_weights_of_any_width_run_from_a_file(tmp_path, name):
     build(name, (8, 28, 20)).to_weights().save(tmp_path / "mine.safetensors")
     assert_runtimes_agree(Weights.load(tmp_path / "mine.safetensors"))
+
+
+@each_model
+def test_8_bit_integers_cost_little(name, rainy, clean):
+    weights = Weights.load(name)
+    exact, rounded = (
+        list(derain.Model(cpu.CpuRuntime(replace(weights, peaks=peaks))).stream(rainy))
+        for peaks in ({}, weights.peaks)
+    )
+    assert 48 < psnr(rounded, np.stack(exact)) < 90
+    assert psnr(rounded, clean) > psnr(exact, clean) - 0.3
+
+
+@pytest.mark.parametrize(
+    ("peaks", "message"), [(np.zeros(32, "f4"), "not above 0"), (np.ones(5, "f4"), "do not fit")]
+)
+def test_bad_peaks_are_refused(tmp_path, peaks, message):
+    replace(Weights.load("fast"), peaks={"fuse.0.first.weight": peaks}).save(tmp_path / "bad")
+    with pytest.raises(derain.DerainError, match=message):
+        derain.load(tmp_path / "bad", "cpu")
 
 
 def test_weights_of_release_0_1_run():

@@ -1,7 +1,7 @@
 """A trained network on disk. Reading one needs no PyTorch."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Self
@@ -16,6 +16,7 @@ FOLDER = Path(__file__).parent
 BUNDLED = {name: FOLDER / f"{name}.safetensors" for name in ("fast", "best")}
 NETWORKS = (*DESIGNS, "spynet")
 PARTS = ("flow", "dilation", "shift")  # of `paper`, which Table V switches off
+_PEAKS = "peaks/"
 
 
 def graph_path(design: Design, stage: str) -> Path:
@@ -29,6 +30,7 @@ class Weights:
     channels: tuple[int, ...]
     tensors: dict[str, np.ndarray]
     without: tuple[str, ...] = ()
+    peaks: dict[str, np.ndarray] = field(default_factory=dict)  # of kernels' inputs, for int8
 
     @property
     def design(self) -> Design:
@@ -38,14 +40,17 @@ class Weights:
 
     def digest(self) -> str:
         digest = hashlib.sha256(repr((self.network, self.without)).encode())
-        for name in sorted(self.tensors):
-            digest.update(self.tensors[name].tobytes())
+        for _, array in sorted(self._arrays().items()):
+            digest.update(array.tobytes())
         return digest.hexdigest()[:12]
 
     def save(self, path: Path) -> None:
         facts = {"network": self.network, "channels": self.channels}
         facts |= {"without": self.without} if self.without else {}
-        container.write(path, "weights", facts, self.tensors)
+        container.write(path, "weights", facts, self._arrays())
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return self.tensors | {_PEAKS + name: array for name, array in self.peaks.items()}
 
     @classmethod
     def load(cls, model: str | PathLike[str]) -> Self:
@@ -68,4 +73,8 @@ class Weights:
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise DerainError(f"{path}: holds weights that are not finite")
         tensors = {name: tensor.astype(np.float32) for name, tensor in tensors.items()}
-        return cls(network, tuple(channels), tensors, tuple(without))
+        names = [name for name in tensors if name.startswith(_PEAKS)]
+        peaks = {name.removeprefix(_PEAKS): tensors.pop(name) for name in names}
+        if not all((array > 0).all() for array in peaks.values()):
+            raise DerainError(f"{path}: holds peaks that are not above 0")
+        return cls(network, tuple(channels), tensors, tuple(without), peaks)

@@ -1,6 +1,7 @@
 """A network on OpenVINO."""
 
 import os
+import platform
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
@@ -16,6 +17,9 @@ os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # it reports its own import, so t
 
 import openvino as ov
 
+from derain.runtime.int8 import quantise
+
+_HAS_INT8 = platform.machine() in ("x86_64", "AMD64")  # elsewhere OpenVINO may only imitate it
 _SETTINGS = {
     "INFERENCE_PRECISION_HINT": "f32",  # bfloat16 is too coarse for differences between frames
     "NUM_STREAMS": 1,
@@ -71,15 +75,19 @@ class _Graph:
     def _bind(self, graph: ov.Model) -> ov.Model:
         """Turn the graph's weight inputs, whose names have dots, into constants."""
         tensors, inputs = self._weights.tensors, []
+        peaks = self._weights.peaks if _HAS_INT8 else {}
         try:
             for slot in graph.get_parameters():
-                if "." in slot.friendly_name:
-                    slot.output(0).replace(ov.op.Constant(tensors[slot.friendly_name]).output(0))
+                if (name := slot.friendly_name) in peaks:
+                    for user in slot.output(0).get_target_inputs():
+                        quantise(user.get_node(), tensors[name], peaks[name])
+                elif "." in name:
+                    slot.output(0).replace(ov.op.Constant(tensors[name]).output(0))
                 else:
                     inputs.append(slot)
             bound = ov.Model(graph.get_results(), inputs)
             bound.validate_nodes_and_infer_types()
-        except (KeyError, RuntimeError) as error:
+        except (KeyError, RuntimeError, ValueError) as error:
             name = self._weights.network
             raise DerainError(f"the weights do not fit the {name} network") from error
         return bound

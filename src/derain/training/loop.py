@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -19,6 +20,7 @@ from derain.nn.network import Derainer
 from derain.progress import show_progress
 from derain.rain.dice import Dice
 from derain.training.batches import Clips, batches
+from derain.training.calibration import measure_peaks
 from derain.training.checkpoint import Checkpoint
 from derain.training.inputs import Inputs
 from derain.training.losses import end_point_error, picture_loss, split
@@ -120,7 +122,10 @@ def _fit(
                     checkpoint.save(clock)
                     monitor.pictures(clock.step, pictures)
     if fabric.is_global_zero:
-        network.to_weights().save(folder / WEIGHTS)
+        weights = network.to_weights()
+        if recipe.calibration and isinstance(network, Derainer):
+            weights.peaks.update(measure_peaks(network, islice(supply, recipe.calibration)))
+        weights.save(folder / WEIGHTS)
 
 
 def _measure(model: Callable, batch: Tensor, count: int, recipe: Recipe) -> tuple[Tensor, Tensor]:

@@ -8,10 +8,10 @@ from typing import Literal, Self, get_args, get_origin
 from derain.alignment.stack import MIN_SIDE, MULTIPLE
 from derain.errors import DerainError
 from derain.models.designs import DESIGNS
-from derain.models.weights import PARTS
+from derain.models.weights import BUNDLED, PARTS
 
 Precision = Literal["auto", "32-true", "bf16-mixed"]
-_MAY_BE_ZERO = ("seed", "weight_decay", "dry", "fresh", "orl")
+_MAY_BE_ZERO = ("seed", "weight_decay", "dry", "fresh", "orl", "calibration")
 _WIDTHS = {"fast": "three", "best": "three", "paper": "two", "spynet": "one"}
 
 
@@ -41,6 +41,7 @@ class Recipe:
     pool: int = 600
     fresh: float = 0.5
     save_every: int = 1000
+    calibration: int = 0
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -69,6 +70,8 @@ class Recipe:
         parts = PARTS if self.network == "paper" else ()
         if not isinstance(self.without, tuple) or not all(part in parts for part in self.without):
             raise DerainError(f"without must list parts of the paper network: {', '.join(PARTS)}")
+        if self.calibration and self.network not in BUNDLED:
+            raise DerainError(f"calibration is for {' and '.join(BUNDLED)}")
         design = DESIGNS.get(self.network)
         if design and self.frames <= 2 * design.reach:
             raise DerainError(f"frames must be at least {2 * design.reach + 1} for {self.network}")
