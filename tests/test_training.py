@@ -1,4 +1,8 @@
+import ipaddress
+import json
+import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -6,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -102,11 +107,48 @@ def test_a_time_budget_ends_the_run(tmp_path, footage, recipe):
     assert (tmp_path / "run" / WEIGHTS).exists()
 
 
-def test_two_processes_train_in_mixed_precision(tmp_path, footage, recipe):
-    mixed = replace(recipe, steps=3, precision="bf16-mixed")
-    weights = Weights.load(train(mixed, footage, tmp_path / "run", replace(CPU, devices=2)))
-    assert saved_step(tmp_path / "run") == 3
-    assert weights.channels == recipe.channels
+class Watched(Inputs):
+    """Each process notes its weights, its batch and its open ports before every step."""
+
+    def first_network(self, recipe):
+        def note(network, inputs):
+            sockets = psutil.Process().net_connections()
+            hosts = [s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN]
+            step = [network.to_weights().digest(), float(inputs[0].float().sum()), hosts]
+            with (self.notes / str(os.getpid())).open("a") as file:
+                print(json.dumps(step), file=file)
+
+        network = super().first_network(recipe)
+        network.register_forward_pre_hook(note)
+        return network
+
+
+def test_two_processes_keep_equal_weights_on_loopback(tmp_path, footage, recipe):
+    mixed = replace(recipe, steps=4, precision="bf16-mixed")
+    inputs = Watched.load(mixed, footage)
+    (notes := tmp_path / "notes").mkdir()
+    inputs.notes = notes
+    loop.train(mixed, inputs, tmp_path / "run", replace(CPU, devices=2))
+    first, second = (list(map(json.loads, f.read_text().splitlines())) for f in notes.iterdir())
+    assert len({weights for weights, _, _ in first}) == saved_step(tmp_path / "run") == 4
+    for (weights, batch, hosts), (others, other_batch, more) in zip(first, second, strict=True):
+        assert weights == others
+        assert batch != other_batch
+        assert all(ipaddress.ip_address(host).is_loopback for host in hosts + more)
+
+
+def test_two_nodes_share_a_run(tmp_path, footage, recipe):
+    (tmp_path / "recipe.toml").write_text(TINY.replace("60", "3"))
+    words = ["train", tmp_path / "recipe.toml", "--data", footage, "-o", tmp_path / "run"]
+    command = [sys.executable, "-m", "derain", *words, "--device", "cpu", "--nodes", "2"]
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(spare.getsockname()[1])}
+    nodes = [subprocess.Popen(command, env=os.environ | meeting | {"NODE_RANK": n}) for n in "01"]
+    assert [node.wait() for node in nodes] == [0, 0]
+    with pytest.raises(derain.DerainError, match="began with devices = 2"):
+        train(replace(recipe, steps=3), footage, tmp_path / "run", CPU)
+    with pytest.raises(derain.DerainError, match="NODE_RANK"):
+        train(recipe, footage, tmp_path / "other", replace(CPU, nodes=2))
 
 
 def test_a_changed_recipe_is_not_spliced_on(tmp_path, footage, recipe):

@@ -23,6 +23,7 @@ def train(
     ] = None,
     device: Device = "auto",
     devices: Annotated[int, Option(min=1, help="GPUs, or processes on a CPU.")] = 1,
+    nodes: Annotated[int, Option(min=1, help="Machines that each run this command.")] = 1,
     workers: Annotated[int, Option(min=0, help="Rendering processes for each device.")] = 0,
     quiet: Quiet = False,
 ) -> None:
@@ -36,6 +37,6 @@ def train(
         from derain.training.inputs import Inputs
         from derain.training.recipe import Recipe
 
-    resources = loop.Resources(device, devices, workers, minutes, quiet)
+    resources = loop.Resources(device, devices, workers, minutes, quiet, nodes)
     plan = Recipe.load(recipe)
     print(loop.train(plan, Inputs.load(plan, data, real, start, flow), output, resources))

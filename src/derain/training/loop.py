@@ -1,5 +1,6 @@
 """The training loop."""
 
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -15,19 +16,19 @@ from torch import Tensor
 
 from derain.errors import DerainError
 from derain.models.designs import DESIGNS
-from derain.nn.device import choose_device
 from derain.nn.network import Derainer
 from derain.progress import show_progress
 from derain.rain.dice import Dice
 from derain.training.batches import Clips, batches
 from derain.training.calibration import measure_peaks
 from derain.training.checkpoint import Checkpoint
+from derain.training.devices import open_fabric
 from derain.training.inputs import Inputs
 from derain.training.losses import end_point_error, picture_loss, split
 from derain.training.monitor import Monitor
 from derain.training.optimizer import make_optimizers, set_pace
 from derain.training.orl import pseudo_batch
-from derain.training.recipe import Precision, Recipe
+from derain.training.recipe import Recipe
 
 WEIGHTS, CHECKPOINT = "weights.safetensors", "checkpoint.safetensors"
 
@@ -41,35 +42,22 @@ class Resources:
     workers: int = 0  # processes that render clips, for each device
     minutes: float | None = None  # for the whole run; the schedule shrinks to fit
     quiet: bool = False
+    nodes: int = 1  # machines, each with `devices`
 
 
 def train(recipe: Recipe, inputs: Inputs, folder: Path, resources: Resources) -> Path:
     """Train in `folder`, going on from its checkpoint if it has one. Returns the weights file."""
     if (folder / WEIGHTS).exists() and not (folder / CHECKPOINT).exists():
         raise DerainError(f"{folder}: holds weights but no checkpoint; choose another folder")
-    device = choose_device(resources.device)
     inputs.first_network(recipe)  # refuses weights that do not fit, before anything is written
-    folder.mkdir(parents=True, exist_ok=True)
-    fabric = Fabric(
-        accelerator=device.type,
-        devices=resources.devices,
-        strategy="ddp_spawn" if resources.devices > 1 else "auto",
-        precision=_precision(recipe.precision, device),  # type: ignore[arg-type]
-    )
     # Bound here, as Fabric tries to rebuild the arguments that it passes on.
-    fabric.launch(partial(_fit, recipe=recipe, inputs=inputs, folder=folder, resources=resources))
+    fit = partial(_fit, recipe=recipe, inputs=inputs, folder=folder, resources=resources)
+    with tempfile.TemporaryDirectory() as scratch:
+        hardware = resources.device, resources.devices, resources.nodes
+        fabric = open_fabric(*hardware, recipe.precision, Path(scratch))
+        folder.mkdir(parents=True, exist_ok=True)
+        fabric.launch(fit)
     return folder / WEIGHTS
-
-
-def _precision(wanted: Precision, device: torch.device) -> Precision:
-    """bfloat16 only where the hardware has it: emulated, it is slower than float32."""
-    if wanted != "auto":
-        return wanted
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return "bf16-mixed" if native else "32-true"
 
 
 def _fit(
@@ -79,12 +67,14 @@ def _fit(
     network = inputs.first_network(recipe)
     network.to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizers = make_optimizers(network, recipe)
-    setup = asdict(recipe) | {"devices": resources.devices} | inputs.fingerprints()
+    setup = asdict(recipe) | {"devices": fabric.world_size} | inputs.fingerprints()
     checkpoint = Checkpoint(folder / CHECKPOINT, setup, network, optimizers)
     clock = checkpoint.restore()
+    if fabric.broadcast(clock.step) != clock.step:
+        raise DerainError(f"{folder}: every node must see the same folder")
     model = fabric.setup_module(network)
     clips = Clips(inputs.source, recipe, fabric.global_rank)
-    supply = batches(clips, resources.devices, clock.step, resources.workers, fabric.device)
+    supply = batches(clips, fabric.world_size, clock.step, resources.workers, fabric.device)
 
     def measure_progress() -> float:
         if not resources.minutes:
