@@ -17,6 +17,7 @@ from derain.options import check_strength
 from derain.pipeline.engine import remove_rain
 from derain.pipeline.shots import watch
 from derain.runtime import Runtime, open_runtime
+from derain.video.frame import Frame
 from derain.video.picture import Picture
 
 if TYPE_CHECKING:
@@ -43,17 +44,17 @@ class Model:
         check_strength(strength)
         likes = deque[Any]()
 
-        def copied(frame: Any) -> Picture:
-            tensor = "torch" in sys.modules and sys.modules["torch"].is_tensor(frame)
-            likes.append(frame.new_empty(0) if tensor else None)
-            if tensor:
-                frame = (frame.float() if frame.is_floating_point() else frame).numpy(force=True)
-            return Picture(np.array(frame, order="C"))
+        def copied(frame: Any) -> Any:
+            likes.append(frame.new_empty(0) if _is_tensor(frame) else None)
+            return self._hold(frame)
 
         with closing(remove_rain(watch(map(copied, frames)), self.runtime, strength)) as cleaned:
             for picture in cleaned:
                 like, pixels = likes.popleft(), picture.pixels
-                yield pixels if like is None else like.new_tensor(pixels)  # type: ignore[misc]
+                if like is not None:
+                    yield sys.modules["torch"].as_tensor(pixels).to(like)
+                else:
+                    yield pixels.numpy(force=True) if _is_tensor(pixels) else pixels
 
     def session(self, strength: float = 1.0) -> "Session":
         """For a loop or a callback that is handed one frame at a time."""
@@ -65,6 +66,17 @@ class Model:
         with needs_extra("torch"):
             from derain.nn.assembly import from_weights
         return from_weights(self.runtime.weights)
+
+    def _hold(self, frame: Any) -> Frame:
+        """A copy of a frame, where the runtime aligns."""
+        if not self.runtime.resident:
+            if _is_tensor(frame):
+                frame = (frame.float() if frame.is_floating_point() else frame).numpy(force=True)
+            return Picture(np.array(frame, order="C"))
+        from derain.video.tensor import TensorPicture
+
+        copy = frame.detach().clone() if _is_tensor(frame) else Picture(np.array(frame)).pixels
+        return TensorPicture(self.runtime.place(copy))
 
 
 class Session:
@@ -118,6 +130,10 @@ class Session:
             self._results.put(ready)
         except Exception as error:
             self._results.put(error)
+
+
+def _is_tensor(frame: object) -> bool:
+    return "torch" in sys.modules and sys.modules["torch"].is_tensor(frame)
 
 
 def load(model: str | PathLike[str] = "fast", device: str = "auto") -> Model:

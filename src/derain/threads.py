@@ -2,13 +2,22 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
 from itertools import repeat, takewhile
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 _END: Any = object()
+
+
+class Inline(Executor):
+    """Does each job at once, on the caller's thread."""
+
+    def submit(self, job: Callable[..., T], /, *arguments: Any, **named: Any) -> Future[T]:
+        future = Future[T]()
+        future.set_result(job(*arguments, **named))
+        return future
 
 
 def in_order(futures: Iterable[Future[T]], ahead: int) -> Generator[T, None, None]:

@@ -62,4 +62,4 @@ def _shots(clip: Clip, start: int, side: int, dice: Dice) -> Iterator[np.ndarray
 
 
 def _follows(first: np.ndarray, second: np.ndarray) -> bool:
-    return first.shape == second.shape and link(Guide.of(first), Guide.of(second)) is not None
+    return first.shape == second.shape and not link(Guide.of(first), Guide.of(second)).cut

@@ -1,11 +1,10 @@
 """The network's input: a frame and its four neighbours, aligned to it."""
 
 from collections.abc import Sequence
+from itertools import product
 
-import cv2
-import numpy as np
-
-from derain.alignment.flow import chain, invert, warp
+from derain.alignment.flow import CELL, chain, invert
+from derain.alignment.kit import Array, kit_for
 
 RADIUS = 2  # neighbours on each side
 PLANES = 2 * RADIUS + 1
@@ -14,8 +13,8 @@ MIN_SIDE = 64  # the flow search needs room for its patches
 
 
 def aligned_stack(
-    lumas: Sequence[np.ndarray], flows: Sequence[np.ndarray], centre: int, motion: bool = False
-) -> np.ndarray:
+    lumas: Sequence[Array], flows: Sequence[Array], centre: int, motion: bool = False
+) -> Array:
     """Planes (5, H, W) in the order t, t - 1, t + 1, t - 2, t + 2, as float32.
 
     `flows[i]` leads from `lumas[i]` to `lumas[i + 1]`. At the ends of a shot, a missing
@@ -23,23 +22,22 @@ def aligned_stack(
     four more planes hold the (x, y) steps to the second plane's frame and to the third's,
     and the further neighbours are sampled as sharply as the nearer.
     """
-    height, width = lumas[centre].shape
-    stack = np.empty((PLANES + 4 * motion, height, width), np.float32)
+    kit = kit_for(lumas[centre])
+    stack = kit.blank(lumas[centre], PLANES + 4 * motion)
     planes = dict(zip((0, -1, 1, -2, 2), stack, strict=False))
     present = {offset for offset in planes if 0 <= centre + offset < len(lumas)}
     planes[0][...] = lumas[centre]
-    paths: dict[int, np.ndarray] = {}
+    paths: dict[int, Array] = {}
     for side in (-1, 1):
         for offset in sorted(present & {side, 2 * side}, key=abs):
             index = centre + offset
             step = flows[index - 1] if side > 0 else invert(flows[index])
             paths[offset] = step if offset == side else chain(paths[side], step)
-            warp(lumas[index], paths[offset], planes[offset], sharp=motion or offset == side)
+            kit.warp(lumas[index], paths[offset], planes[offset], motion or offset == side)
     for offset in planes.keys() - present:
         choices = (-offset, offset // 2, -offset // 2, 0)
         planes[offset][...] = planes[next(choice for choice in choices if choice in present)]
-    if motion:
-        still = np.zeros((1, 1, 2), np.float32)
-        steps = np.dstack([paths.get(side, paths.get(-side, still)) for side in (-1, 1)])
-        stack[PLANES:] = cv2.resize(steps, (width, height)).transpose(2, 0, 1)
+    for plane, (side, axis) in zip(stack[PLANES:], product((-1, 1), (0, 1)), strict=False):
+        flow = paths.get(side, paths.get(-side))
+        plane[...] = 0 if flow is None else kit.enlarge(flow[..., axis], CELL)
     return stack

@@ -126,4 +126,4 @@ def _is_shot(pictures: Sequence[Path]) -> bool:
         return False
     greys = (cv2.cvtColor(limit_size(frame, 240), cv2.COLOR_RGB2GRAY) for frame in frames)
     guides = [Guide.of(Look.of(grey / np.float32(255)).luma) for grey in greys]
-    return any(link(*pair) is not None for pair in pairwise(guides))
+    return not all(link(*pair).cut for pair in pairwise(guides))

@@ -1,5 +1,6 @@
 """The streaming loop: frames in, the same frames out with their rain subtracted."""
 
+import math
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -8,17 +9,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
 
-import cv2
-import numpy as np
-
 from derain.alignment.flow import Guide
+from derain.alignment.kit import Array, kit_for
 from derain.alignment.stack import aligned_stack
 from derain.errors import DerainError
-from derain.models.designs import Design
-from derain.pipeline.shots import F, Look, Sight, link, pad
+from derain.pipeline.shots import F, Link, Sight, link, pad
 from derain.pipeline.tiles import Encoded, Tiler
 from derain.runtime import WORKERS, Runtime
-from derain.threads import in_order
+from derain.threads import Inline, in_order
 
 T = TypeVar("T")
 EVERY_FRAME = range(sys.maxsize)
@@ -29,14 +27,16 @@ class Moment(Generic[F]):
     """A frame and its repeats. The first stands for all of them as a neighbour."""
 
     sights: list[Sight[F]]  # those that are wanted and not yet handed on
-    look: Look
-    rgb: np.ndarray | None
+    size: tuple[int, int]
+    picture: Array  # luma, or RGB planes for a network that takes those
     guide: Guide
-    arrival: Future[np.ndarray | None] | None  # the flow from the moment before
+    arrival: Future[Link] | None  # from the moment before
 
-    def flow(self) -> np.ndarray | None:
+    def flow(self) -> Array | None:
         """None where a shot begins."""
-        return self.arrival.result() if self.arrival else None
+        if self.arrival is None or self.arrival.result().cut:
+            return None
+        return self.arrival.result().flow
 
 
 @dataclass
@@ -51,18 +51,19 @@ class Place(Generic[F]):
     def moment(self) -> Moment[F]:
         return self.window[self.centre]
 
-    def planes(self, design: Design, repeat: Sight[F] | None = None) -> np.ndarray:
-        if self.moment.rgb is not None:
-            return _rgb_planes(repeat) if repeat else self.moment.rgb
+    def planes(self, runtime: Runtime, repeat: Sight[F] | None = None) -> Array:
+        own = _picture(repeat, runtime) if repeat else self.moment.picture
+        if not runtime.design.radius:
+            return own
         flows = [moment.flow() for moment in self.window]
         cuts = [i for i, flow in enumerate(flows) if flow is None]
         start = max([0] + [i for i in cuts if i <= self.centre])
         end = min([len(flows)] + [i for i in cuts if i > self.centre])
-        lumas = [moment.look.luma for moment in self.window[start:end]]
-        if repeat:
-            lumas[self.centre - start] = repeat.look.luma
+        lumas = [moment.picture for moment in self.window[start:end]]
+        centre = self.centre - start
+        lumas[centre] = own
         steps = [flow for flow in flows[start + 1 : end] if flow is not None]
-        return aligned_stack(lumas, steps, self.centre - start, design.motion)
+        return runtime.align(aligned_stack, lumas, steps, centre, runtime.design.motion)
 
 
 def remove_rain(
@@ -74,14 +75,15 @@ def remove_rain(
         yield from (sight.frame for sight in _until(sights, wanted, 0) if sight.number in wanted)
         return
     # Every job is queued after those that it waits for, so the pool cannot deadlock.
-    with ThreadPoolExecutor(WORKERS) as pool:
-        moments = _moments(_until(sights, wanted, design.context), design, wanted, pool)
-        clean = partial(_clean, design, tiler := Tiler(runtime), strength)
+    # A GPU has a queue of its own, in which threads would only upset the order.
+    with Inline() if runtime.resident else ThreadPoolExecutor(WORKERS) as pool:
+        moments = _moments(_until(sights, wanted, design.context), runtime, wanted, pool)
+        clean = partial(_clean, runtime, tiler := Tiler(runtime), strength)
         places = (Place(*around) for around in _windows(moments, design.radius))
         jobs = (
             pool.submit(clean, sight, window, centre)
             for window, centre in _windows(places, design.reach)
-            for sight in _take(window, centre, lambda p: tiler.encode(p.planes(design)), pool)
+            for sight in _take(window, centre, lambda p: tiler.encode(p.planes(runtime)), pool)
         )
         yield from in_order(jobs, WORKERS + 1)
 
@@ -96,7 +98,7 @@ def _until(sights: Iterable[Sight[F]], wanted: range, context: int) -> Iterator[
 
 
 def _moments(
-    sights: Iterable[Sight[F]], design: Design, wanted: range, pool: Executor
+    sights: Iterable[Sight[F]], runtime: Runtime, wanted: range, pool: Executor
 ) -> Iterator[Moment[F]]:
     """Each as soon as it begins. Its repeats join it before the next one does."""
     moment: Moment[F] | None = None
@@ -105,11 +107,12 @@ def _moments(
         if moment and not sight.begins:
             moment.sights += mine
             continue
-        guide, arrival = Guide.of(sight.look.luma), None
-        if moment and moment.look.size == sight.look.size:
-            arrival = pool.submit(link, moment.guide, guide, design.motion)
-        rgb = _rgb_planes(sight) if design.colours == 3 else None
-        yield (moment := Moment(mine, sight.look, rgb, guide, arrival))
+        picture, arrival = _picture(sight, runtime), None
+        luma = picture if picture.ndim == 2 else runtime.place(sight.look.luma)
+        guide = runtime.align(Guide.of, luma)
+        if moment and moment.size == sight.look.size:
+            arrival = pool.submit(runtime.align, link, moment.guide, guide, runtime.design.motion)
+        yield (moment := Moment(mine, sight.look.size, picture, guide, arrival))
 
 
 def _windows(items: Iterable[T], radius: int) -> Iterator[tuple[list[T], int]]:
@@ -136,18 +139,18 @@ def _take(
 
 
 def _clean(
-    design: Design,
+    runtime: Runtime,
     tiler: Tiler,
     strength: float,
     sight: Sight[F],
     window: Sequence[Place[F]],
     centre: int,
 ) -> F:
-    place = window[centre]
+    design, place = runtime.design, window[centre]
     if place.encoded and sight.begins:
         own = place.encoded.result()
     else:
-        own = tiler.encode(place.planes(design, None if sight.begins else sight))
+        own = tiler.encode(place.planes(runtime, None if sight.begins else sight))
     near = [
         encoded.result()
         for i in (centre - 1, centre + 1)
@@ -159,11 +162,14 @@ def _clean(
     sides = [(near or [own])[0], (near or [own])[-1]] if design.reach else []
     height, width = sight.look.size
     rain = tiler.decode([own, *sides])[:, :height, :width]
-    if not all(np.isfinite(cv2.sumElems(plane)[0]) for plane in rain):
+    if not math.isfinite(abs(rain).max()):
         raise DerainError("the model gave values that are not finite; check its weights")
-    sight.frame.subtract(rain[0] if design.colours == 1 else cv2.merge(list(rain)), strength)
+    rain = rain[0] if design.colours == 1 else kit_for(rain).merge(list(rain))
+    sight.frame.subtract(runtime.hand_back(rain, sight.look.luma), strength)
     return sight.frame
 
 
-def _rgb_planes(sight: Sight) -> np.ndarray:
-    return np.stack(cv2.split(pad(sight.frame.rgb())))
+def _picture(sight: Sight, runtime: Runtime) -> Array:
+    if runtime.design.colours == 1:
+        return runtime.place(sight.look.luma)
+    return runtime.place(pad(sight.frame.rgb())).swapaxes(1, 2).swapaxes(0, 1)

@@ -3,12 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
-import cv2
-import numpy as np
-
-from derain.alignment.flow import CELL, Guide, estimate, sample, shrink
+from derain.alignment.flow import CELL, Guide, estimate
+from derain.alignment.kit import Array, kit_for
 from derain.alignment.stack import MIN_SIDE, MULTIPLE
 from derain.video.frame import Frame
 
@@ -21,15 +19,16 @@ class Look:
     """An upright luma plane in 0..1, padded for the network."""
 
     size: tuple[int, int]
-    luma: np.ndarray
+    luma: Array
 
     @classmethod
-    def of(cls, luma: np.ndarray) -> "Look":
+    def of(cls, luma: Array) -> "Look":
         return cls((luma.shape[0], luma.shape[1]), pad(luma))
 
     @cached_property
-    def thumbnail(self) -> np.ndarray:
-        return shrink(shrink(self.luma, 2), 2)
+    def thumbnail(self) -> Array:
+        kit = kit_for(self.luma)
+        return kit.shrink(kit.shrink(self.luma, 2), 2)
 
 
 @dataclass(frozen=True)
@@ -52,12 +51,10 @@ def watch(frames: Iterable[F], first: int = 0) -> Iterator[Sight[F]]:
         yield Sight(frame, number, look, lead is look)
 
 
-def pad(picture: np.ndarray) -> np.ndarray:
+def pad(picture: Array) -> Array:
     """To a size that the flow and the networks take."""
     below, right = (max(MIN_SIDE - side, -side % MULTIPLE) for side in picture.shape[:2])
-    if below or right:
-        return cv2.copyMakeBorder(picture, 0, below, 0, right, cv2.BORDER_REPLICATE)
-    return picture
+    return kit_for(picture).pad(picture, below, right) if below or right else picture
 
 
 def is_repeat(first: Look, second: Look) -> bool:
@@ -67,17 +64,22 @@ def is_repeat(first: Look, second: Look) -> bool:
     """
     if first.size != second.size:
         return False
-    change = cv2.absdiff(first.thumbnail, second.thumbnail)
-    mean, peak = 255 * float(change.mean()), 255 * float(change.max())
-    return mean < 0.35 and peak < 12 + 60 * mean
+    change = abs(first.thumbnail - second.thumbnail)
+    mean = 255 * float(change.mean())
+    return mean < 0.35 and 255 * float(change.max()) < 12 + 60 * mean
 
 
-def link(first: Guide, second: Guide, fine: bool = False) -> np.ndarray | None:
-    """The flow between two frames, or None at a cut, where no flow explains the second."""
-    flow = estimate(first, second, fine)
-    here, there = (shrink(guide.quarter, 2).astype(np.float32) for guide in (first, second))
-    there = sample(there, flow / CELL)
-    error = float(cv2.absdiff(here, there).mean())
-    contrast = sum(float(np.abs(picture - picture.mean()).mean()) for picture in (here, there))
+class Link(NamedTuple):
+    flow: Array
+    cut: Array  # one truth value, which a GPU need not hand over until it is asked for
+
+
+def link(first: Guide, second: Guide, fine: bool = False) -> Link:
+    """The flow between two frames. They lie across a cut if no flow explains the second."""
+    flow, kit = estimate(first, second, fine), kit_for(first.half)
+    here, there = (kit.floats(kit.shrink(guide.quarter, 2)) for guide in (first, second))
+    there = kit.sample(there, flow / CELL)
+    error = abs(here - there).mean()
+    contrast = sum(abs(picture - picture.mean()).mean() for picture in (here, there))
     # In grey levels. Downpours and fast pans stay under 0.2 of the contrast; cuts start near 0.3.
-    return None if error > max(6, 0.24 * (contrast + 8)) else flow
+    return Link(flow, (error > 6) & (error > 0.24 * (contrast + 8)))

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-import numpy as np
-
+from derain.alignment.kit import Array, kit_for
 from derain.alignment.stack import MULTIPLE
 from derain.errors import DerainError
 from derain.runtime import Runtime
@@ -18,7 +17,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Encoded:
-    planes: np.ndarray
+    planes: Array
     features: Any  # None for a frame that goes in tiles, whose features are never held whole
 
 
@@ -28,7 +27,7 @@ class Tiler:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self.limit = runtime, runtime.design.tile
 
-    def encode(self, planes: np.ndarray) -> Encoded:
+    def encode(self, planes: Array) -> Encoded:
         if (side := max(planes.shape[1:])) <= self.limit:
             try:
                 return Encoded(planes, self._runtime.encode(planes))
@@ -36,7 +35,7 @@ class Tiler:
                 self._shrink(side)
         return Encoded(planes, None)
 
-    def decode(self, window: Sequence[Encoded]) -> np.ndarray:
+    def decode(self, window: Sequence[Encoded]) -> Array:
         """The rain of the first frame, whose neighbours follow it."""
         while True:
             side, limit = max(window[0].planes.shape[1:]), self.limit
@@ -47,12 +46,12 @@ class Tiler:
             except MemoryError:
                 self._shrink(min(side, limit))
 
-    def _by_tiles(self, window: list[np.ndarray], limit: int) -> np.ndarray:
+    def _by_tiles(self, window: list[Array], limit: int) -> Array:
         runtime, size = self._runtime, window[0].shape[1:]
-        rain = np.empty((runtime.design.colours, *size), np.float32)
+        rain = kit_for(window[0]).blank(window[0][0], runtime.design.colours)
         spans = (_spans(side, limit, runtime.design.halo) for side in size)
         for (rows, keep_rows), (columns, keep_columns) in product(*spans):
-            pieces = (np.ascontiguousarray(planes[:, rows, columns]) for planes in window)
+            pieces = (planes[:, rows, columns] for planes in window)
             tile = runtime.decode(*map(runtime.encode, pieces))
             rain[:, rows, columns][:, keep_rows, keep_columns] = tile[:, keep_rows, keep_columns]
         return rain

@@ -3,15 +3,16 @@
 import math
 import os
 import shutil
+from collections.abc import Callable
 from importlib.util import find_spec
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
-import numpy as np
-
+from derain.alignment.kit import Array
 from derain.errors import DerainError, needs_extra
 from derain.models.designs import Design
 from derain.models.weights import Weights, graph_path
 
+T = TypeVar("T")
 DEVICES = ("auto", "cpu", "cuda", "mps")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 WORKERS = CORES // math.ceil(CORES / 6)  # frames in flight; further cores share each one's work
@@ -22,11 +23,24 @@ class Runtime(Protocol):
 
     weights: Weights
     design: Design
+    resident: bool = False  # whether frames are aligned on its device, as tensors
 
-    def encode(self, planes: np.ndarray) -> Any:
+    def place(self, picture: Array) -> Array:
+        """Move a picture to where frames are aligned."""
+        return picture
+
+    def hand_back(self, picture: Array, like: Array) -> Array:
+        """Move a picture from there to where `like` lies."""
+        return picture
+
+    def align(self, step: Callable[..., T], *arguments: Any) -> T:
+        """Take one step of alignment, on pictures that were placed."""
+        return step(*arguments)
+
+    def encode(self, planes: Array) -> Any:
         """One frame's planes (P, H, W) to its features, in a form of the runtime's own."""
 
-    def decode(self, own: Any, *neighbours: Any) -> np.ndarray:
+    def decode(self, own: Any, *neighbours: Any) -> Array:
         """A frame's rain (C, H, W), from its features and then the past's and the future's."""
 
 
@@ -41,8 +55,9 @@ def open_runtime(weights: Weights, device: str) -> Runtime:
 
         return CpuRuntime(weights)
     with needs_extra("torch"):
+        from derain.runtime.gpu import GpuRuntime
         from derain.runtime.pytorch import TorchRuntime
-    return TorchRuntime(weights, device)
+    return (GpuRuntime if device == "cuda" else TorchRuntime)(weights, device)
 
 
 def _has_cuda() -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 from derain.errors import DerainError
 from derain.models.weights import Weights, graph_path
-from derain.runtime import CORES, WORKERS
+from derain.runtime import CORES, WORKERS, Runtime
 
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # it reports its own import, so this comes first
 
@@ -30,7 +30,7 @@ _SETTINGS = {
 Arrays = Sequence[np.ndarray]
 
 
-class CpuRuntime:
+class CpuRuntime(Runtime):
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
         self.design = design = weights.design
@@ -39,7 +39,7 @@ class CpuRuntime:
         self._decode = _Graph(core, graph_path(design, "decode"), weights)
 
     def encode(self, planes: np.ndarray) -> Arrays:
-        return self._encode([planes[None]])
+        return self._encode([np.ascontiguousarray(planes)[None]])
 
     def decode(self, own: Arrays, *neighbours: Arrays) -> np.ndarray:
         return self._decode([*own, *(features[0] for features in neighbours)])[0][0]

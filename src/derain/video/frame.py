@@ -1,7 +1,7 @@
 """What the pipeline needs of a frame, and the pixel arithmetic that all frames share."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import cv2
 import numpy as np
@@ -10,16 +10,19 @@ from derain.errors import DerainError
 
 MAX_SIDE = 16384
 MAX_PIXELS = 8192 * 8192
+LEAST_CHANGE = 0.5 / 255  # less is no change at any depth, so that dry areas stay exact
 
 
 class Frame(Protocol):
-    def luma(self) -> np.ndarray:
+    """Its planes are NumPy arrays, or tensors if it lies on a GPU."""
+
+    def luma(self) -> Any:
         """A new upright float32 plane, with black at 0 and white at 1."""
 
-    def rgb(self) -> np.ndarray:
+    def rgb(self) -> Any:
         """Like `luma`, but (H, W, 3)."""
 
-    def subtract(self, rain: np.ndarray, strength: float) -> None:
+    def subtract(self, rain: Any, strength: float) -> None:
         """Take rain, laid out like `luma` or like `rgb`, from the pixels in place."""
 
 
@@ -52,16 +55,23 @@ def check_size(width: int, height: int) -> None:
         )
 
 
-def darken(pixels: np.ndarray, rain: np.ndarray, span: float, top: float) -> np.ndarray:
-    """`pixels` (H, W) or (H, W, 3) less `span` times `rain`, rounded and kept in 0..`top`.
+def check_layout(pixels: Any, known_type: bool) -> None:
+    """Refuse an array or a tensor that is not a frame."""
+    shape = tuple(pixels.shape)
+    if len(shape) < 2 or shape[2:] not in ((), (1,), (3,), (4,)):
+        raise DerainError(f"a frame must be H x W, H x W x 3 or H x W x 4, not {shape}")
+    if not known_type:
+        raise DerainError(f"a frame must be uint8, uint16 or float, not {pixels.dtype}")
+    check_size(shape[1], shape[0])
 
-    A change under half an 8-bit step is no change at any depth, so dry areas stay exact.
-    """
+
+def darken(pixels: np.ndarray, rain: np.ndarray, span: float, top: float) -> np.ndarray:
+    """`pixels` (H, W) or (H, W, 3) less `span` times `rain`, rounded and kept in 0..`top`."""
     if pixels.dtype == np.uint8:
-        steps = np.rint(rain * span).astype(np.int16)
+        steps = cv2.addWeighted(rain, span, rain, 0, 0, dtype=cv2.CV_16S)  # scales and rounds
         steps = cv2.merge([steps] * 3) if pixels.ndim > rain.ndim else steps
         return cv2.subtract(pixels, steps, dtype=cv2.CV_8U)
-    change = np.where(np.abs(rain) < 0.5 / 255, 0, rain * span)
+    change = np.where(np.abs(rain) < LEAST_CHANGE, 0, rain * span)
     change = change[..., None] if pixels.ndim > rain.ndim else change
     if pixels.dtype.kind != "f":
         change = np.rint(change)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from derain.errors import DerainError
-from derain.video.frame import Orientation, check_size, darken
+from derain.video.frame import Orientation, check_layout, darken
 
 
 @dataclass
@@ -21,12 +21,8 @@ class Picture:
     orientation: Orientation = Orientation()
 
     def __post_init__(self) -> None:
-        shape, dtype = self.pixels.shape, self.pixels.dtype
-        if len(shape) < 2 or shape[2:] not in ((), (1,), (3,), (4,)):
-            raise DerainError(f"a frame must be H x W, H x W x 3 or H x W x 4, not {shape}")
-        if dtype not in (np.uint8, np.uint16) and dtype.kind != "f":
-            raise DerainError(f"a frame must be uint8, uint16 or float, not {dtype}")
-        check_size(shape[1], shape[0])
+        dtype = self.pixels.dtype
+        check_layout(self.pixels, dtype in (np.uint8, np.uint16) or dtype.kind == "f")
         if dtype.kind == "f" and not np.isfinite(self.pixels).all():
             raise DerainError("a frame holds values that are not finite")
 
