@@ -49,7 +49,7 @@ def run_live(
         with job.until_stopped():
             if isinstance(place, Path) and isinstance(target, Path) and not is_video(target):
                 outputs.check_pictures(options, True, tally.notes)
-                outputs.to_pictures(job.counted(frames), place, target, 0)
+                outputs.to_pictures(outputs.counted(frames, tally.advance), place, target, 0)
             else:
                 job.write(frames, place)
         if work and place == work.whole:
@@ -102,11 +102,6 @@ class _Job:
             if not self.reader.endless:
                 raise
 
-    def counted(self, frames: Iterator[Decoded]) -> Iterator[Decoded]:
-        for frame in frames:
-            yield frame
-            self._tally.advance()
-
     def write(self, frames: Iterator[Decoded], place: Address) -> None:
         """If a camera's output stream breaks, frames are dropped until it can be opened again."""
         retries = bool(scheme(place)) and self.reader.endless
@@ -137,7 +132,7 @@ class _Job:
         with send(place, options.timeout, live) as output:
             writer = self._writer = VideoWriter(output, template, tracks, span)
             with self.until_stopped():
-                for frame in self.counted(chain([first], rest)):
+                for frame in outputs.counted(chain([first], rest), self._tally.advance):
                     writer.write(frame)
             writer.finish()
 

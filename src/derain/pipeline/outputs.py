@@ -1,6 +1,6 @@
 """What jobs on disk and live jobs share about their outputs."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -52,3 +52,10 @@ def check_pictures(options: Options, from_video: bool, notes: Notes) -> None:
         raise DerainError("--codec, --crf and --preset need a video file as the output")
     if from_video:
         notes.add("pictures hold no sound, other tracks or timestamps")
+
+
+def counted(frames: Iterable[Any], progress: Callable[[], None]) -> Iterator[Any]:
+    """Report each frame once it has been written."""
+    for frame in frames:
+        yield frame
+        progress()

@@ -55,7 +55,7 @@ class Segments:
             cleaned = render(marked, self.runtime, self.options, wanted)
             frames = stages.enter_context(closing(in_background(cleaned)))
             for index, head in enumerate(frames, first):
-                part = _counted(chain([head], islice(frames, length - 1)), progress)
+                part = outputs.counted(chain([head], islice(frames, length - 1)), progress)
                 record = self._write(part, index, length)
                 record |= {"next": marks.pop(index + 1, None), "damaged": self.source.damaged}
                 self.work.commit(index, record | {"notes": list(self.notes.lines)})
@@ -107,9 +107,3 @@ class Segments:
         with closing(self.source.open()) as reader:
             tracks = reader if isinstance(reader, VideoReader) else None
             join(parts, self.work.whole, template, tracks, self.source.span)
-
-
-def _counted(frames: Iterable[Any], progress: Callable[[], None]) -> Iterator[Any]:
-    for frame in frames:
-        yield frame
-        progress()
