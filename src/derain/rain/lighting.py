@@ -1,5 +1,6 @@
 """Lay rain over a scene, in the scene's light."""
 
+from functools import partial
 from statistics import NormalDist
 
 import torch
@@ -23,11 +24,14 @@ def add_rain(scene: Tensor, weather: Weather, textures: Tensor | None = None) ->
         layer *= torch.sigmoid((exposure - NormalDist().inv_cdf(light.shelter)) * edge)
 
     # A drop is a wide-angle lens: it shows a blend of its surroundings.
-    around = F.interpolate(F.adaptive_avg_pool2d(scene, 6), size, mode="bilinear") + 1e-3
+    around = F.adaptive_avg_pool2d(scene, 6) + 1e-3
     level = around.mean(1, keepdim=True)
-    layer *= 1 + light.glow * ((level / level.max()) ** 2 - 1)
     colour = 1 + light.scene_colour * (around / level - 1)
-
-    drop = colour * (level + 0.2).clamp_min(light.brightness)
-    covered = torch.lerp(drop, scene, (-1.2 * layer).exp())
-    return torch.lerp(scene + layer * colour, covered, light.cover).clamp(0, 1)
+    spread = partial(F.interpolate, size=size, mode="bilinear")
+    if light.glow:
+        layer *= 1 + light.glow * ((spread(level) / level.max()) ** 2 - 1)
+    wet = scene.addcmul(layer, spread(colour)) if light.scene_colour else scene + layer
+    if light.cover:
+        drop = spread(colour * (level + 0.2).clamp_min(light.brightness))
+        wet.lerp_(drop.lerp_(scene, (-1.2 * layer).exp()), light.cover)
+    return wet.clamp_(0, 1)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from derain.rain.dice import Dice
 from derain.rain.optics import blur, drift, view
@@ -68,9 +69,26 @@ def glints(frames: int, size: Size, dice: Dice) -> Tensor:
     flat = (round(height * dice.uniform(1.3, 4)), width)
     first, second = dice.field(2, flat, dice.log_uniform(4, 12))
     phase = torch.arange(frames).view(-1, 1, 1, 1) * dice.log_uniform(0.2, 0.8)
-    waves = torch.nn.functional.interpolate(first * phase.cos() + second * phase.sin(), size)
+    waves = F.interpolate(first * phase.cos() + second * phase.sin(), size)
     patch = (dice.field(1, size, 70) * 2).clamp(0, 1)
     return ((waves - dice.uniform(0.8, 2)) * dice.log_uniform(0.5, 4)).clamp(0, 1) * patch
+
+
+def ripples(frames: int, size: Size, dice: Dice) -> Tensor:
+    """The sky in waves: curved, packed crests, nearer level than upright, new in each frame."""
+    y, x = torch.meshgrid(torch.arange(size[0]), torch.arange(size[1]), indexing="ij")
+    tilt, width = dice.uniform(-0.75, 0.75), dice.log_uniform(2, 7)
+    bends = sum(dice.field(1, size, g)[0, 0] * g * dice.uniform(0.02, 0.13) for g in (25, 110))
+    across = (y * math.cos(tilt) - x * math.sin(tilt) + bends) / width
+    along = (x * math.cos(tilt) + y * math.sin(tilt)) / (width * dice.log_uniform(2.5, 9))
+    grid = torch.stack([along, across], 2)[None] / 64
+    noise = F.grid_sample(dice.randn(1, frames, 128, 128), grid, "bicubic", "reflection", False)
+    waves, memory = list(noise.transpose(0, 1)), dice.uniform(0, 0.85)
+    for i in range(1, frames):
+        waves[i] = memory * waves[i - 1] + math.sqrt(1 - memory**2) * waves[i]
+    crests = torch.sigmoid((torch.stack(waves) - dice.uniform(0, 1.5)) * dice.log_uniform(2, 8))
+    patch = (dice.field(1, size, 90) * 1.5 + 0.8).clamp(0, 1)
+    return crests * patch * dice.uniform(0.3, 1)
 
 
 def captions(frames: int, size: Size, dice: Dice) -> Tensor:

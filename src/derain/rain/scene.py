@@ -14,6 +14,7 @@ _PROPS = {
     props.poles: 0.22,
     props.specks: 0.06,
     props.glints: 0.05,
+    props.ripples: 0.1,
     props.lines: 0.12,
     props.balls: 0.22,
     props.captions: 0.05,
@@ -38,13 +39,13 @@ def _shot(footage: Sequence[Tensor], frames: int, size: tuple[int, int], dice: D
     pace = min(dice.choice((1, 1, 1, 1, 2, 2, 3, 5)), (len(clip) - 1) // max(frames - 1, 1))
     start = dice.randrange(len(clip) - pace * (frames - 1))
     order = [start + pace * i for i in range(frames)]
-    clip = clip[order[:: dice.choice((1, -1))]].float() / 255
+    clip = clip[order[:: dice.choice((1, -1))]].float()
 
     speed = dice.sometimes(0.45 if pace else 0.8, 0.2, 9)
     step = dice.log_uniform(0.4, 1.6) if dice.chance(0.55) else 1.0
     room = [max(clip.shape[2 + i] - step * size[i], 0) // 2 for i in (1, 0)]
     centre = torch.tensor([round(dice.uniform(-side, side)) for side in room])
-    return view(
+    seen = view(
         clip,
         size,
         shift=centre + drift(frames, speed * step, dice),
@@ -52,6 +53,7 @@ def _shot(footage: Sequence[Tensor], frames: int, size: tuple[int, int], dice: D
         step=step * wander(frames, speed * 0.001, dice).exp(),
         mode="bicubic" if speed or step != 1 else "nearest",
     )
+    return seen / 255
 
 
 def _paint(prop: object, footage: Sequence[Tensor], scene: Tensor, dice: Dice) -> Tensor:

@@ -78,5 +78,5 @@ def make_flow_example(source: Rendered, side: int, dice: Dice) -> Tensor:
     cover = props.blobs(1, size, dice) * dice.chance(0.5)
     moved = warp(cover, front_flow, "border")
     first = warp(back, back_flow, "border").lerp(warp(front, front_flow, "border"), moved)
-    rainy, _ = source.rain_on(torch.cat([first, back.lerp(front, cover)]), dice)
+    rainy, _ = source.rain_on(torch.cat([first, back.lerp(front, cover)]), dice, side)
     return torch.cat([*rainy, front_flow.where(moved > 0.5, back_flow)[0]])[None].half()

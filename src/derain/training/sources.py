@@ -7,6 +7,7 @@ from typing import Protocol
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from derain.data.layouts import Pair, find_pairs
 from derain.errors import DerainError
@@ -33,10 +34,17 @@ class Rendered:
     dry: float
 
     def sample(self, frames: int, side: int, dice: Dice) -> tuple[Tensor, Tensor]:
-        return self.rain_on(sample_scene(self.footage, frames, (side, side), dice), dice)
+        # To a network, 4K is a smaller picture enlarged: scene, motion and rain alike.
+        enlarged = self.rain == "varied" and dice.chance(0.12)
+        drawn = round(side / dice.log_uniform(2, 5)) if enlarged else side
+        return self.rain_on(sample_scene(self.footage, frames, (drawn, drawn), dice), dice, side)
 
-    def rain_on(self, scene: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
+    def rain_on(self, scene: Tensor, dice: Dice, side: int) -> tuple[Tensor, Tensor]:
         rainy = add_rain(scene, sample_weather(dice, self.dry, self.rain))
+        if side != scene.shape[3]:
+            rainy, scene = (
+                F.interpolate(c, side, mode="bicubic").clamp(0, 1) for c in (rainy, scene)
+            )
         return record(rainy, scene, dice) if self.rain == "varied" else (rainy, scene)
 
     def fingerprint(self) -> str:
