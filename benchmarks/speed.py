@@ -8,12 +8,15 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 import av
 import cv2
+import numpy as np
 import psutil
 import torch
 from skimage import color, metrics
@@ -22,14 +25,30 @@ from timing import footage, s2vd_seconds_a_pixel, seconds, transcode
 import derain
 from derain.cli.example import CLIP
 from derain.evaluation.fidelity import luma, psnr, ssim
+from derain.models.weights import BUNDLED
 from derain.nn.fast import Fast
+from derain.runtime.cpu import ov, quantise  # with its telemetry turned off
 from derain.training.inputs import Inputs
 from derain.training.loop import Resources, train
 from derain.training.recipe import Recipe
 
 DERAIN = [sys.executable, "-m", "derain"]
+CLUSTER = ["--cluster", "local"]
 Size = tuple[int, int]
 s2vd = cache(s2vd_seconds_a_pixel)
+
+
+@cache
+def peak_multiply_adds() -> float:
+    """A second, in one large 8-bit convolution on all cores: the most that a network could do."""
+    kernel = np.random.default_rng(0).standard_normal((256, 256, 3, 3), np.float32)
+    features = np.ones((1, 256, 96, 96), np.float32)
+    ops = ov.opset13
+    slot = ops.parameter(features.shape, np.float32)
+    conv = ops.convolution(ops.relu(slot), kernel, [1, 1], [1, 1], [1, 1], [1, 1])
+    quantise(conv, kernel, np.ones(256, np.float32))
+    run = ov.compile_model(ov.Model([conv], [slot]), "CPU", {"ENABLE_HYPER_THREADING": True})
+    return kernel.size * features[0, 0].size / seconds(lambda: run(features), 15)
 
 
 def saved(video: Path, size: Size, pixels: int, folder: Path) -> Path:
@@ -40,13 +59,14 @@ def saved(video: Path, size: Size, pixels: int, folder: Path) -> Path:
 
 def models(video: Path, sizes: list[Size], folder: Path) -> None:
     print(f"S2VD: {s2vd() * 640 * 480 * 1000:.0f} ms a frame at 640x480, scaled by area below")
-    print("| Model | Size | In memory, ms | fps | Against S2VD | File, fps | File / its parts |")
-    for name, size in [*(("fast", size) for size in sizes), ("best", sizes[0])]:
+    print(f"The processor's limit: {peak_multiply_adds() / 1e9:.0f} G multiply-adds a second")
+    print("| Model | Size | ms | fps | Against S2VD | Of the limit, % | File, fps | / its parts |")
+    for name, size in [*product(["fast"], sizes), *product(["best"], sizes[:2])]:
         print("|", name, *one_model(name, video, size, folder), "", sep=" | ", flush=True)
 
 
 def one_model(name: str, video: Path, size: Size, folder: Path) -> list[str]:
-    pixels, runs = (60_000_000, 2) if name == "fast" else (0, 1)
+    pixels, runs = (60_000_000, 2) if name == "fast" else (7_000_000, 1)
     model, frames = derain.load(name, "cpu"), footage(video, *size, pixels)
     source, target = saved(video, size, pixels, folder), folder / "out.mp4"
 
@@ -61,12 +81,22 @@ def one_model(name: str, video: Path, size: Size, folder: Path) -> list[str]:
     derain.run(source, target, model=model, overwrite=True)
     file = (time.perf_counter() - began) / len(frames)
     ratio = s2vd() * size[0] * size[1] / memory
-    figures = (memory * 1000, 1 / memory, ratio, 1 / file)
+    cost = tomllib.loads(BUNDLED[name].with_suffix(".toml").read_text())["multiply_adds_a_pixel"]
+    share = 100 * cost * size[0] * size[1] / memory / peak_multiply_adds()
+    figures = (memory * 1000, 1 / memory, ratio, share, 1 / file)
     return [
         f"{size[0]}x{size[1]}",
         *(f"{x:.1f}" for x in figures),
         f"{file / (memory + codecs):.2f}",
     ]
+
+
+def first_frame(source: Path) -> None:
+    """Start the command, and wait until a frame begins on its standard output."""
+    with subprocess.Popen([*DERAIN, "run", source, "-o", "-", "-q"], stdout=subprocess.PIPE) as job:
+        job.stdout.readline()
+        assert job.stdout.readline().startswith(b"FRAME")
+        job.kill()
 
 
 def commands(video: Path, sizes: list[Size], folder: Path) -> None:
@@ -77,7 +107,11 @@ def commands(video: Path, sizes: list[Size], folder: Path) -> None:
     cv2.imwrite(picture := folder / "frame.png", footage(video, 640, 480, 0)[0])
     print(f"--help: {took('--help'):.2f} s")
     print(f"run, one 640x480 picture: {took('run', picture, '--overwrite'):.2f} s")
-    source = saved(video, (1920, 1080), 150_000_000, folder)
+    for size in ((640, 480), (1920, 1080)):
+        source = saved(video, size, 72 * size[0] * size[1], folder)
+        wait = seconds(partial(first_frame, source))
+        alone, spread = (took("run", source, "--overwrite", *more) for more in ([], CLUSTER))
+        print(f"run, {size}: first frame {wait:.2f} s, all {alone:.1f} s, on Dask {spread:.1f} s")
     print(f"preview, 1080p: {took('preview', source, '--overwrite'):.1f} s")
     process, peak = psutil.Popen([*DERAIN, "run", source, "--overwrite", "--quiet"]), 0
     while process.poll() is None:
@@ -102,6 +136,18 @@ def scoring(video: Path, sizes: list[Size], folder: Path) -> None:
         print(f"PSNR and SSIM at {size}: {seconds(theirs) / seconds(ours):.1f}x scikit-image")
 
 
+def synth(video: Path, sizes: list[Size], folder: Path) -> None:
+    """`synth` against encoding its pictures alone."""
+    source, data = saved(video, (640, 480), 0, folder), folder / "data"
+    began = time.perf_counter()
+    words = ["synth", source, "-o", data, "--train", "24", "--test", "0", "-q"]
+    subprocess.run([*DERAIN, *words], check=True, capture_output=True)
+    made, paths = time.perf_counter() - began, list(data.rglob("*/*.png"))
+    pictures = [cv2.imread(path, cv2.IMREAD_UNCHANGED) for path in paths]
+    writing = seconds(lambda: [cv2.imencode(".png", picture) for picture in pictures], 1)
+    print(f"synth, 24 clips: {made:.1f} s; their PNGs alone take {writing:.1f} s on one core")
+
+
 def training(video: Path, sizes: list[Size], folder: Path) -> None:
     """The difference between a longer and a shorter run leaves out start-up."""
     recipe, times = Recipe(pool=8), []
@@ -119,7 +165,7 @@ def training(video: Path, sizes: list[Size], folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (models, commands, scoring, training)}
+    sections = {job.__name__: job for job in (models, commands, scoring, synth, training)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=sections, default=sections)
     parser.add_argument(

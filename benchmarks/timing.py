@@ -23,8 +23,9 @@ def seconds(job: Callable[[], object], runs: int = 3) -> float:
     return statistics.median(times[1:])
 
 
-def s2vd_seconds_a_pixel(frames: int = 6, height: int = 480, width: int = 640) -> float:
+def s2vd_seconds_a_pixel(height: int = 480, width: int = 640, device: str = "cpu") -> float:
     """S2VD's layers (Yue et al., CVPR 2021) with random weights: its time, not its pictures."""
+    dtype, frames = (torch.float32, 6) if device == "cpu" else (torch.float16, 12)
 
     def stack(*widths: int, normalise: bool) -> nn.Module:
         layers: list[nn.Module] = []
@@ -34,13 +35,14 @@ def s2vd_seconds_a_pixel(frames: int = 6, height: int = 480, width: int = 640) -
             elif not normalise and i:
                 layers.append(nn.ReLU(True))
             layers.append(nn.Conv3d(before, after, 3, padding=1))
-        return nn.Sequential(*layers).eval()
+        return nn.Sequential(*layers).eval().to(device, dtype)
 
     half, full = stack(12, *[32] * 18, 12, normalise=True), stack(3, 32, 32, 3, normalise=False)
-    small = torch.rand(1, 12, frames, height // 2, width // 2)
-    large = torch.rand(1, 3, frames, height, width)
-    with torch.inference_mode():
-        return seconds(lambda: (half(small), full(large)), 2) / (frames * height * width)
+    small = torch.rand(1, 12, frames, height // 2, width // 2).to(device, dtype)
+    large = torch.rand(1, 3, frames, height, width).to(device, dtype)
+    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, benchmark=True):
+        took = seconds(lambda: (half(small).sum() + full(large).sum()).item(), 2)
+    return took / (frames * height * width)
 
 
 def footage(video: Path, width: int, height: int, pixels: int) -> list[np.ndarray]:
