@@ -18,7 +18,7 @@ def _varied(seed: int, dice: Dice) -> Weather:
     """Anything from drizzle to a downpour, at 240p to HD scale."""
     if dice.chance(0.2):
         return _sharp_shower(seed, dice)
-    if dice.chance(0.1):
+    if dice.chance(0.18):
         return _lamplit_drizzle(seed, dice)
     direction = dice.uniform(-1.2, 1.2) if dice.chance(0.25) else dice.gauss(0, 0.17)
     magnify = dice.log_uniform(1.5, 5.5) if dice.chance(0.3) else 1.0
@@ -91,16 +91,19 @@ def _close_drops(direction: float, dice: Dice) -> Depth:
 def _lamplit_drizzle(seed: int, dice: Dice) -> Weather:
     """Tiny, slow drops that show only in the halo of a lamp."""
     depth = Depth(
-        coverage=dice.log_uniform(0.04, 0.6),
+        coverage=dice.log_uniform(0.05, 0.9),
         length=dice.log_uniform(2, 14),
         width=dice.log_uniform(0.45, 1.5),
         opacity=dice.log_uniform(0.1, 0.8),
         direction=dice.gauss(0, 0.35),
     )
+    outside = dice.sometimes(0.5, 0.4, 0.85)
     return Weather(
         seed,
         (depth,),
-        light=Light(cover=dice.random(), glow=dice.uniform(0.5, 1), patchiness=0.4),
+        light=Light(
+            cover=dice.random(), glow=dice.uniform(0.5, 1), patchiness=0.4, shelter=outside
+        ),
         shutter=dice.log_uniform(0.1, 0.8),
         scatter=dice.log_uniform(0.02, 0.3),
         variety=dice.uniform(0.2, 0.5),
