@@ -71,6 +71,18 @@ def test_it_keeps_its_contrast(clean_up, clean, draw):
     assert kept > 0.95
 
 
+def test_quick_slanted_ripples_stay(clean_up, clean):
+    y, x = np.mgrid[: clean.shape[1], : clean.shape[2]]
+    waves = np.random.default_rng(0).uniform((0.2, 0.5, 0, 1), (0.6, 1.2, 7, 2.5), (12, 4))
+    bent = y + 4 * np.sin(x / 13)
+    crests = [
+        sum(np.sin(k * (bent - slant * x) + phase + pace * t) for slant, k, phase, pace in waves)
+        for t in range(len(clean))
+    ]
+    water = (clean * 0.4 + 40 * np.clip(crests, 0, 3)[..., None]).astype(np.uint8)
+    assert psnr(clean_up(water), water) > 38
+
+
 def test_film_grain_stays(clean_up, clean):
     noise = np.random.default_rng(0).normal(0, 7, clean.shape[:3])
     grain = np.stack([cv2.GaussianBlur(plane, (0, 0), 0.6) for plane in noise])[..., None]

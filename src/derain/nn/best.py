@@ -77,5 +77,4 @@ class Align(nn.Module):
 
 
 def _blocks(channels: int, count: int) -> list[nn.Module]:
-    """Narrowed inside to about three quarters, in whole vectors of eight."""
-    return [Residual(channels, max(channels * 3 // 32 * 8, 8)) for _ in range(count)]
+    return [Residual(channels) for _ in range(count)]

@@ -37,10 +37,10 @@ class Shift(nn.Module):
 
 
 class Residual(nn.Module):
-    def __init__(self, channels: int, hidden: int | None = None, attention: bool = False) -> None:
+    def __init__(self, channels: int, attention: bool = False) -> None:
         super().__init__()
-        self.first = conv(channels, hidden or channels)
-        self.second = conv(hidden or channels, channels)
+        self.first = conv(channels, channels)
+        self.second = conv(channels, channels)
         self.second.weight.data *= 0.3
         self.attend = ChannelAttention(channels) if attention else nn.Identity()
 
