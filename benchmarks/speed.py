@@ -62,7 +62,7 @@ def models(video: Path, sizes: list[Size], folder: Path) -> None:
     print(f"The processor's limit: {peak_multiply_adds() / 1e9:.0f} G multiply-adds a second")
     print("| Model | Size | ms | fps | Against S2VD | Of the limit, % | File, fps | / its parts |")
     for name, size in [*product(["fast"], sizes), *product(["best"], sizes[:2])]:
-        print("|", name, *one_model(name, video, size, folder), "", sep=" | ", flush=True)
+        print("|", " | ".join([name, *one_model(name, video, size, folder)]), "|", flush=True)
 
 
 def one_model(name: str, video: Path, size: Size, folder: Path) -> list[str]:

@@ -22,6 +22,7 @@ from derain.training import loop
 from derain.training.inputs import Inputs
 from derain.training.loop import CHECKPOINT, WEIGHTS, Resources
 from derain.training.recipe import Recipe
+from derain.video.roundtrip import roundtrip
 
 TINY = """
 channels = [8, 8, 8]
@@ -99,6 +100,14 @@ def test_workers_on_a_bare_host_give_the_same_weights(tmp_path, footage, recipe,
         subprocess.run([sys.executable, "-c", script, *words, *options], check=True)
     alone, helped = (Weights.load(tmp_path / workers / WEIGHTS).tensors for workers in "01")
     assert all(np.array_equal(alone[name], helped[name]) for name in alone)
+
+
+@pytest.mark.timeout(60)
+def test_workers_convert_colours_after_their_parent_has(tmp_path, footage, recipe):
+    """A forked worker inherits FFmpeg's converter, but none of its threads."""
+    roundtrip(np.zeros((2, recipe.side, recipe.side, 1), np.uint8), "libx264", 30)
+    train(recipe, footage, tmp_path / "run", replace(CPU, workers=1))
+    assert saved_step(tmp_path / "run") == recipe.steps
 
 
 def test_a_time_budget_ends_the_run(tmp_path, footage, recipe):

@@ -76,6 +76,7 @@ def convert(frame: av.VideoFrame, name: str, size: tuple[int, int] | None = None
         src_color_range=ColorRange.JPEG if is_full_range(frame) else ColorRange.MPEG,
         dst_color_range=ColorRange.JPEG if full else ColorRange.MPEG,
         interpolation=_ACCURATE,
+        threads=1,  # a forked process would wait for ever on its parent's
     )
     result.colorspace = RGB if is_rgb(target) else new_matrix
     return result

@@ -23,4 +23,5 @@ def roundtrip(clip: np.ndarray, encoder: str, quantiser: int) -> np.ndarray:
     reader = cast(av.VideoCodecContext, av.CodecContext.create(writer.codec.canonical_name, "r"))
     reader.thread_count = 1
     decoded = (frame for packet in (*packets, None) for frame in reader.decode(packet))
-    return np.stack([frame.to_ndarray(format=layout) for frame in decoded]).reshape(clip.shape)
+    pictures = [frame.to_ndarray(format=layout, threads=1) for frame in decoded]
+    return np.stack(pictures).reshape(clip.shape)
