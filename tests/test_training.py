@@ -1,5 +1,6 @@
 import ipaddress
 import json
+import multiprocessing
 import os
 import shutil
 import socket
@@ -7,20 +8,24 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
+import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import derain
 from clips import psnr, write_frames, write_video
+from derain.data.clips import as_clip
 from derain.models import container
 from derain.models.weights import BUNDLED, Weights
 from derain.training import loop
 from derain.training.inputs import Inputs
 from derain.training.loop import CHECKPOINT, WEIGHTS, Resources
+from derain.training.optimizer import orthogonalise
 from derain.training.recipe import Recipe
 from derain.video.roundtrip import roundtrip
 
@@ -51,6 +56,10 @@ def recipe(tmp_path):
 
 def train(recipe, data, folder, resources):
     return loop.train(recipe, Inputs.load(recipe, data), folder, resources)
+
+
+def first_frame(path):
+    return next(iter(as_clip(path).frames(0, 1)))
 
 
 def saved_step(folder):
@@ -102,12 +111,25 @@ def test_workers_on_a_bare_host_give_the_same_weights(tmp_path, footage, recipe,
     assert all(np.array_equal(alone[name], helped[name]) for name in alone)
 
 
-@pytest.mark.timeout(60)
-def test_workers_convert_colours_after_their_parent_has(tmp_path, footage, recipe):
-    """A forked worker inherits FFmpeg's converter, but none of its threads."""
-    roundtrip(np.zeros((2, recipe.side, recipe.side, 1), np.uint8), "libx264", 30)
-    train(recipe, footage, tmp_path / "run", replace(CPU, workers=1))
-    assert saved_step(tmp_path / "run") == recipe.steps
+@pytest.mark.parametrize("kind", ["encoder", "file"])
+def test_a_forked_worker_converts_colours_after_its_parent(footage, clean, kind):
+    """It inherits FFmpeg's converter, but none of its threads."""
+    job = partial(roundtrip, clean, "libx264", 30)
+    if kind == "file":
+        job = partial(first_frame, footage / "clip.mp4")
+    expected = job()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert np.array_equal(pool.apply_async(job).get(30), expected)
+
+
+def test_muon_brings_singular_values_near_one():
+    torch.manual_seed(0)
+    matrices = [torch.randn(8, 72) * 1e-4, torch.randn(24, 5), torch.zeros(3, 9)]
+    *updates, idle = orthogonalise(matrices)
+    for matrix, update in zip(matrices, updates, strict=False):
+        left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+        assert torch.linalg.matrix_norm(update - left @ right, 2) < 0.35
+    assert not idle.any()
 
 
 def test_a_time_budget_ends_the_run(tmp_path, footage, recipe):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import count
 
@@ -44,7 +45,8 @@ def batches(
     recipe = clips.recipe
     size, rate = math.ceil(recipe.pool / devices), recipe.fresh / devices
     made = int(first_step * rate)
-    supply = iter(DataLoader(clips, None, sampler=count(made), num_workers=workers))
+    loader = DataLoader(clips, None, sampler=count(made), num_workers=workers)
+    supply = iter(loader) if workers else _in_bursts(clips, made)
     pool: dict[int, Tensor] = {}
     for step in count(first_step):
         while made < size + int(step * rate):
@@ -53,6 +55,15 @@ def batches(
         dice = Dice(f"batch {recipe.seed} {clips.rank} {step}")
         picks = (pool[dice.randrange(size)] for _ in range(math.ceil(recipe.batch / devices)))
         yield torch.stack([crop(examples, recipe, dice) for examples in picks]).float()
+
+
+def _in_bursts(clips: Clips, first: int) -> Iterator[Tensor]:
+    """Render several clips at once between steps: one clip is too small to share among cores,
+    and rendering during a step holds up all of the network's threads."""
+    threads = torch.get_num_threads()
+    with ThreadPoolExecutor(threads) as pool:
+        for start in count(first, 4 * threads):
+            yield from list(pool.map(clips.__getitem__, range(start, start + 4 * threads)))
 
 
 def crop(examples: Tensor, recipe: Recipe, dice: Dice) -> Tensor:

@@ -1,6 +1,6 @@
 """Muon (Jordan et al., 2024) for the hidden convolutions, and Adam for the rest."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -24,22 +24,34 @@ class Muon(Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
-            for kernel in group["params"]:
-                momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
-                momentum.lerp_(kernel.grad, 0.05)
-                update = _orthogonalise(kernel.grad.lerp(momentum, 0.95).flatten(1))
+            kernels, directions = group["params"], []
+            for kernel in kernels:
+                if not (state := self.state[kernel]):
+                    state["momentum"] = torch.zeros_like(kernel)
+                momentum = state["momentum"].lerp_(kernel.grad, 0.05)
+                directions.append(kernel.grad.lerp(momentum, 0.95).flatten(1))
+            for kernel, update in zip(kernels, orthogonalise(directions), strict=True):
                 kernel.mul_(1 - group["lr"] * group["weight_decay"])
                 kernel.sub_(update.view(kernel.shape), alpha=group["lr"])
 
 
-def _orthogonalise(matrix: Tensor) -> Tensor:
-    """Five Newton-Schulz steps, which bring every singular value near one."""
-    matrix = matrix.contiguous() / (matrix.norm() + 1e-7)
+def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
+    """Five Newton-Schulz steps, which bring every singular value near one.
+
+    Each step multiplies a matrix by a polynomial of its Gram matrix. So they are taken on the small
+    Gram matrices alone, padded into one batch, and only their product meets the matrix.
+    """
+    side = max(map(len, matrices))
+    grams = matrices[0].new_zeros(len(matrices), side, side)
+    for gram, matrix in zip(grams, matrices, strict=True):
+        gram[: len(matrix), : len(matrix)] = matrix @ matrix.T
+    scales = grams.diagonal(0, 1, 2).sum(1)[:, None, None] + 1e-14
+    identity = torch.eye(side, device=grams.device)
+    grams, products = grams / scales, identity / scales.sqrt()
     for _ in range(5):
-        gram = matrix @ matrix.T
-        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
-    return matrix
+        factors = torch.baddbmm(grams, grams, grams, beta=-4.775, alpha=2.0315) + 3.4445 * identity
+        grams, products = factors @ grams @ factors, factors @ products
+    return [p[: len(m), : len(m)] @ m for p, m in zip(products, matrices, strict=True)]
 
 
 def make_optimizers(network: nn.Module, recipe: Recipe) -> list[Optimizer]:
