@@ -152,7 +152,7 @@ def training(video: Path, sizes: list[Size], folder: Path) -> None:
     """The difference between a longer and a shorter run leaves out start-up."""
     recipe, times = Recipe(pool=8), []
     inputs = Inputs.load(recipe, saved(video, (640, 480), 0, folder).parent)
-    for steps in (5, 10, 70):
+    for steps in (5, 10, 490):
         began = time.perf_counter()
         train(
             replace(recipe, steps=steps), inputs, folder / str(steps), Resources("cpu", quiet=True)
@@ -160,8 +160,10 @@ def training(video: Path, sizes: list[Size], folder: Path) -> None:
         times.append(time.perf_counter() - began)
     network = Fast().to(memory_format=torch.channels_last)
     batch = torch.rand(recipe.batch, 1, 5, recipe.crop, recipe.crop)
-    alone = seconds(lambda: network(batch).square().mean().backward(), 15)
-    print(f"a training step: {(times[2] - times[1]) / 60 / alone:.2f}x the network's passes alone")
+    alone = (
+        seconds(lambda: [network(batch).square().mean().backward() for _ in range(100)], 1) / 100
+    )
+    print(f"a training step: {(times[2] - times[1]) / 480 / alone:.2f}x the network's passes alone")
 
 
 if __name__ == "__main__":

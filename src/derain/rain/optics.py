@@ -51,7 +51,7 @@ def view(
     cos, sin = step * angle.cos(), step * angle.sin()
     rows = [cos * width, -sin * height, 2 * shift[:, 0], sin * width, cos * height, 2 * shift[:, 1]]
     matrix = torch.stack(rows, 1).view(count, 2, 3) / torch.tensor(clip.shape[:1:-1]).view(2, 1)
-    matrix = matrix.to(clip.device)[:, None, None]
+    across, down, origin = matrix.to(clip.device)[..., None, None].unbind(2)
     x, y = ((torch.arange(n, device=clip.device) * 2 + 1.0) / n - 1 for n in (width, height))
-    grid = matrix[..., 0] * x[:, None] + (matrix[..., 1] * y[:, None, None] + matrix[..., 2])
+    grid = (across * x + (down * y[:, None] + origin)).permute(0, 2, 3, 1)
     return F.grid_sample(clip.expand(count, -1, -1, -1), grid, mode, "reflection", False)

@@ -68,7 +68,8 @@ def _paint(prop: object, footage: Sequence[Tensor], scene: Tensor, dice: Dice) -
 
 def _grade(scene: Tensor, dice: Dice) -> Tensor:
     """Exposure, night, haze, flicker, focus, sharpening and grain."""
-    scene = scene.clamp(1e-4, 1) ** dice.log_uniform(0.7, 1.7) * dice.uniform(0.55, 1.25)
+    gamma, gain = dice.log_uniform(0.7, 1.7), dice.uniform(0.55, 1.25)
+    scene = scene.clamp(1e-4, 1).log_().mul_(gamma).exp_().mul_(gain)  # faster than a power
     if dice.chance(0.12):  # dark, but for the halos of lamps
         size = (scene.shape[2], scene.shape[3])
         halos = torch.sigmoid(2 * dice.field(1, size, dice.uniform(50, 130)) - 2).to(scene.device)

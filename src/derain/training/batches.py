@@ -1,7 +1,7 @@
 """Batches that depend on the seed and the step alone, so that a run resumes exactly."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import count
@@ -15,6 +15,8 @@ from derain.rain.dice import Dice
 from derain.training.examples import clip_length, make_examples, make_flow_example
 from derain.training.recipe import Recipe
 from derain.training.sources import Rendered, Source
+
+_BURST = 24  # clips; with fewer, cores wait for the last one
 
 
 @dataclass
@@ -54,25 +56,27 @@ def batches(
             made += 1
         dice = Dice(f"batch {recipe.seed} {clips.rank} {step}")
         picks = (pool[dice.randrange(size)] for _ in range(math.ceil(recipe.batch / devices)))
-        yield torch.stack([crop(examples, recipe, dice) for examples in picks]).float()
+        yield crop(picks, recipe, dice)
 
 
 def _in_bursts(clips: Clips, first: int) -> Iterator[Tensor]:
     """Render several clips at once between steps: one clip is too small to share among cores,
     and rendering during a step holds up all of the network's threads."""
-    threads = torch.get_num_threads()
-    with ThreadPoolExecutor(threads) as pool:
-        for start in count(first, 4 * threads):
-            yield from list(pool.map(clips.__getitem__, range(start, start + 4 * threads)))
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        for start in count(first, _BURST):
+            yield from list(pool.map(clips.__getitem__, range(start, start + _BURST)))
 
 
-def crop(examples: Tensor, recipe: Recipe, dice: Dice) -> Tensor:
-    start = dice.randint(0, len(examples) - recipe.frames)
-    top, left = (dice.randint(0, side - recipe.crop) for side in examples.shape[2:])
-    piece = examples[start : start + recipe.frames, :, top:, left:][
-        ..., : recipe.crop, : recipe.crop
-    ]
+def crop(picks: Iterable[Tensor], recipe: Recipe, dice: Dice) -> Tensor:
+    """A batch of one random piece from each, mirrored at random."""
+
+    def piece(examples: Tensor) -> Tensor:
+        start = dice.randint(0, len(examples) - recipe.frames)
+        y, x = (dice.randint(0, side - recipe.crop) for side in examples.shape[2:])
+        return examples[start : start + recipe.frames, :, y : y + recipe.crop, x : x + recipe.crop]
+
+    batch = torch.stack([piece(examples) for examples in picks])
     design = DESIGNS.get(recipe.network)
-    if not design or design.motion:  # planes of flow would need their signs changed
-        return piece
-    return piece.flip([axis for axis in (2, 3) if dice.chance(0.5)])
+    if design and not design.motion:  # planes of flow would need their signs changed
+        batch = batch.flip([axis for axis in (3, 4) if dice.chance(0.5)])
+    return batch.float()

@@ -22,7 +22,7 @@ from derain.rain.dice import Dice
 from derain.training.batches import Clips, batches
 from derain.training.calibration import measure_peaks
 from derain.training.checkpoint import Checkpoint
-from derain.training.devices import open_fabric
+from derain.training.devices import keep_freed_memory, open_fabric
 from derain.training.inputs import Inputs
 from derain.training.losses import end_point_error, picture_loss, split
 from derain.training.monitor import Monitor
@@ -64,6 +64,7 @@ def _fit(
     fabric: Fabric, recipe: Recipe, inputs: Inputs, folder: Path, resources: Resources
 ) -> None:
     cv2.setNumThreads(1)
+    keep_freed_memory()
     network = inputs.first_network(recipe)
     network.to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizers = make_optimizers(network, recipe)

@@ -39,19 +39,22 @@ def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
     """Five Newton-Schulz steps, which bring every singular value near one.
 
     Each step multiplies a matrix by a polynomial of its Gram matrix. So they are taken on the small
-    Gram matrices alone, padded into one batch, and only their product meets the matrix.
+    Gram matrices alone, and only their product meets the matrix. All are padded into one batch.
     """
-    side = max(map(len, matrices))
-    grams = matrices[0].new_zeros(len(matrices), side, side)
-    for gram, matrix in zip(grams, matrices, strict=True):
-        gram[: len(matrix), : len(matrix)] = matrix @ matrix.T
+    side, length = (max(matrix.shape[axis] for matrix in matrices) for axis in (0, 1))
+    batch = matrices[0].new_zeros(len(matrices), side, length)
+    places = [(i, *map(slice, matrix.shape)) for i, matrix in enumerate(matrices)]
+    for place, matrix in zip(places, matrices, strict=True):
+        batch[place] = matrix
+    grams = batch @ batch.mT
     scales = grams.diagonal(0, 1, 2).sum(1)[:, None, None] + 1e-14
     identity = torch.eye(side, device=grams.device)
     grams, products = grams / scales, identity / scales.sqrt()
     for _ in range(5):
         factors = torch.baddbmm(grams, grams, grams, beta=-4.775, alpha=2.0315) + 3.4445 * identity
         grams, products = factors @ grams @ factors, factors @ products
-    return [p[: len(m), : len(m)] @ m for p, m in zip(products, matrices, strict=True)]
+    batch = products @ batch
+    return [batch[place] for place in places]
 
 
 def make_optimizers(network: nn.Module, recipe: Recipe) -> list[Optimizer]:
@@ -63,7 +66,7 @@ def make_optimizers(network: nn.Module, recipe: Recipe) -> list[Optimizer]:
         (rest if parameter.dim() == 1 or name.startswith("head.") else kernels).append(parameter)
     return [
         Muon(kernels, recipe.learning_rate, recipe.weight_decay),
-        torch.optim.Adam(rest, recipe.learning_rate * _ADAM_SHARE, betas=(0.9, 0.99)),
+        torch.optim.Adam(rest, recipe.learning_rate * _ADAM_SHARE, betas=(0.9, 0.99), fused=True),
     ]
 
 

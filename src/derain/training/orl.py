@@ -22,15 +22,15 @@ def pseudo_batch(
     network: Derainer, real: Sequence[Tensor], recipe: Recipe, count: int, dice: Dice
 ) -> Tensor:
     """Lines 2 to 7 of Algorithm 1: `count` examples, labelled by the network as it stands."""
-    design, crops = network.design, list[Tensor]()
-    while len(crops) < count:
+    design, picks = network.design, list[Tensor]()
+    while len(picks) < count:
         length, side = clip_length(design, recipe.frames), max(recipe.crop, MIN_SIDE)
         rainy = excerpt(dice.choice(real), length, side, dice)
         background = derain_shot(network, rainy)
         degraded = redegrade(background, rainy - background, dice)
         examples = make_examples(degraded, background, design, dice)
-        crops += [crop(examples, recipe, dice) for _ in range(MIN_WINDOWS // recipe.frames or 1)]
-    return torch.stack(crops[:count]).float()
+        picks += [examples] * (MIN_WINDOWS // recipe.frames or 1)
+    return crop(picks[:count], recipe, dice)
 
 
 def redegrade(background: Tensor, streaks: Tensor, dice: Dice) -> Tensor:
