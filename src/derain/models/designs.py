@@ -27,6 +27,6 @@ class Design:
 
 
 FAST = Design("fast", colours=1, radius=2, reach=0, motion=False, tile=4096, halo=80, cost=1)
-BEST = Design("best", colours=1, radius=2, reach=1, motion=True, tile=2048, halo=176, cost=25)
+BEST = Design("best", colours=1, radius=2, reach=1, motion=True, tile=2048, halo=176, cost=22)
 PAPER = Design("paper", colours=3, radius=0, reach=1, motion=False, tile=1280, halo=96, cost=800)
 DESIGNS = {design.name: design for design in (FAST, BEST, PAPER)}

@@ -43,7 +43,7 @@ def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
     """
     side, length = (max(matrix.shape[axis] for matrix in matrices) for axis in (0, 1))
     batch = matrices[0].new_zeros(len(matrices), side, length)
-    places = [(i, *map(slice, matrix.shape)) for i, matrix in enumerate(matrices)]
+    places = [(i, slice(m.shape[0]), slice(m.shape[1])) for i, m in enumerate(matrices)]
     for place, matrix in zip(places, matrices, strict=True):
         batch[place] = matrix
     grams = batch @ batch.mT
