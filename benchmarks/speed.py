@@ -149,21 +149,25 @@ def synth(video: Path, sizes: list[Size], folder: Path) -> None:
 
 
 def training(video: Path, sizes: list[Size], folder: Path) -> None:
-    """The difference between a longer and a shorter run leaves out start-up."""
-    recipe, times = Recipe(pool=8), []
+    """A longer run less a shorter one leaves out start-up. Taking turns evens out the machine."""
+    recipe = Recipe(pool=8)
     inputs = Inputs.load(recipe, saved(video, (640, 480), 0, folder).parent)
-    for steps in (5, 10, 490):
-        began = time.perf_counter()
-        train(
-            replace(recipe, steps=steps), inputs, folder / str(steps), Resources("cpu", quiet=True)
-        )
-        times.append(time.perf_counter() - began)
     network = Fast().to(memory_format=torch.channels_last)
     batch = torch.rand(recipe.batch, 1, 5, recipe.crop, recipe.crop)
-    alone = (
-        seconds(lambda: [network(batch).square().mean().backward() for _ in range(100)], 1) / 100
-    )
-    print(f"a training step: {(times[2] - times[1]) / 480 / alone:.2f}x the network's passes alone")
+
+    def run(seed: int, steps: int) -> float:
+        began, plan = time.perf_counter(), replace(recipe, seed=seed, steps=steps)
+        train(plan, inputs, folder / f"{seed}-{steps}", Resources("cpu", quiet=True))
+        return time.perf_counter() - began
+
+    def passes() -> None:
+        for _ in range(24):
+            network(batch).square().mean().backward()
+
+    run(0, 5)
+    ratios = [(run(i, 154) - run(i, 10)) / 144 / (seconds(passes, 2) / 24) for i in range(7)]
+    least, median, most = np.percentile(ratios, (0, 50, 100))
+    print(f"a training step: {median:.2f}x the network's passes alone ({least:.2f} to {most:.2f})")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import math
 import random
+from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -31,7 +32,14 @@ class Dice(random.Random):
     def field(self, count: int, size: tuple[int, int], grain: float) -> Tensor:
         """Smooth noise (count, 1, H, W) of about unit spread, with blobs `grain` pixels wide."""
         coarse = self.randn(count, 1, *(round(side / grain) + 2 for side in size))
-        return F.interpolate(coarse, size, mode="bicubic")
+        down, across = (_bicubic(*pair) for pair in zip(coarse.shape[2:], size, strict=True))
+        return down @ coarse @ across.T
 
     def _generator(self) -> torch.Generator:
         return torch.Generator().manual_seed(self.getrandbits(63))
+
+
+@lru_cache(maxsize=256)
+def _bicubic(before: int, after: int) -> Tensor:
+    """The matrix that enlarges one axis, which is many times faster than interpolating both."""
+    return F.interpolate(torch.eye(before)[None, None], (after, before), mode="bicubic")[0, 0]

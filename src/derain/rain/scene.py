@@ -39,7 +39,7 @@ def _shot(footage: Sequence[Tensor], frames: int, size: tuple[int, int], dice: D
     pace = min(dice.choice((1, 1, 1, 1, 2, 2, 3, 5)), (len(clip) - 1) // max(frames - 1, 1))
     start = dice.randrange(len(clip) - pace * (frames - 1))
     order = [start + pace * i for i in range(frames)]
-    clip = clip[order[:: dice.choice((1, -1))]].float()
+    clip = torch.stack([clip[i] for i in order[:: dice.choice((1, -1))]]).float()
 
     speed = dice.sometimes(0.45 if pace else 0.8, 0.2, 9)
     step = dice.log_uniform(0.4, 1.6) if dice.chance(0.55) else 1.0

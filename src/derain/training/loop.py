@@ -119,13 +119,15 @@ def _fit(
         weights.save(folder / WEIGHTS)
 
 
-def _measure(model: Callable, batch: Tensor, count: int, recipe: Recipe) -> tuple[Tensor, Tensor]:
-    """The loss, and pictures to show. Examples after the first `count` are ORL's."""
+def _measure(
+    model: Callable, batch: Tensor, count: int, recipe: Recipe
+) -> tuple[Tensor, list[Tensor]]:
+    """The loss, and rows of pictures to show. Examples after the first `count` are ORL's."""
     if not (design := DESIGNS.get(recipe.network)):
-        return end_point_error(model(batch[:, 0, :6]), batch[:, 0, 6:]), batch[None, :, 0, :3]
+        return end_point_error(model(batch[:, 0, :6]), batch[:, 0, 6:]), [batch[:, 0, :3]]
     planes, rainy, truth = split(batch, design)
     derained = rainy - model(planes)
     loss = picture_loss(derained[:count], truth[:count], recipe)
     if recipe.orl:
         loss = loss + recipe.orl * picture_loss(derained[count:], truth[count:], recipe)
-    return loss, torch.stack([rainy[:, 0], derained[:, 0].detach(), truth[:, 0]])
+    return loss, [rainy[:, 0], derained[:, 0].detach(), truth[:, 0]]

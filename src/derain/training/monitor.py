@@ -37,10 +37,10 @@ class Monitor:
                 self._writer.add_scalar(self._name, mean, step)
                 self._writer.add_scalar("learning_rate", learning_rate, step)
 
-    def pictures(self, step: int, rows: Tensor) -> None:
-        """`rows` (R, N, C, H, W) are rainy, derained and true."""
+    def pictures(self, step: int, rows: list[Tensor]) -> None:
+        """`rows`, each (N, C, H, W), are rainy, derained and true."""
         if self._writer:
-            sheet = torch.cat(list(torch.cat(list(rows), 2)[:12]), 2).clamp(0, 1)
+            sheet = torch.cat(list(torch.cat(rows, 2)[:12]), 2).clamp(0, 1)
             self._writer.add_image("rainy_derained_truth", sheet, step)
             self._writer.flush()
 
