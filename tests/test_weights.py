@@ -1,4 +1,8 @@
 import json
+import os
+import platform
+import subprocess
+import sys
 import tomllib
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +14,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import derain
-from clips import psnr
+from clips import psnr, read_frames, write_frames
 from derain.cli.models import models
 from derain.models.weights import BUNDLED, Weights
 from derain.nn.assembly import build, from_weights
@@ -133,3 +137,12 @@ def test_output_that_is_not_finite_is_an_error(tmp_path, rainy):
     Weights("fast", weights.channels, huge).save(tmp_path / "huge")
     with pytest.raises(derain.DerainError, match="not finite"):
         list(derain.load(tmp_path / "huge", "cpu").stream(rainy))
+
+
+@each_model
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="turns x86 features off")
+def test_a_processor_without_avx2_removes_the_rain(tmp_path, rainy, clean, name):
+    words = ["run", write_frames(tmp_path / "in", rainy), "-o", tmp_path / "out", "--model", name]
+    old = {"ONEDNN_MAX_CPU_ISA": "AVX", "OPENCV_CPU_DISABLE": "AVX2,AVX512-SKX"}
+    subprocess.run([sys.executable, "-m", "derain", *words], check=True, env=os.environ | old)
+    assert psnr(read_frames(tmp_path / "out"), clean) > psnr(rainy, clean) + 5

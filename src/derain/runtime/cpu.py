@@ -1,12 +1,12 @@
 """A network on OpenVINO."""
 
 import os
-import platform
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from derain.errors import DerainError
@@ -19,7 +19,8 @@ import openvino as ov
 
 from derain.runtime.int8 import quantise
 
-_HAS_INT8 = platform.machine() in ("x86_64", "AMD64")  # elsewhere OpenVINO may only imitate it
+_AVX2 = 11  # OpenCV's CV_CPU_AVX2
+_HAS_INT8 = cv2.checkHardwareSupport(_AVX2)  # elsewhere OpenVINO may only imitate it
 _SETTINGS = {
     "INFERENCE_PRECISION_HINT": "f32",  # bfloat16 is too coarse for differences between frames
     "NUM_STREAMS": 1,
