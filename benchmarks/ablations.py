@@ -9,9 +9,9 @@ from flow import end_point_errors
 from derain.evaluation.dataset import Protocol, evaluate
 from derain.synth.plan import Settings
 from derain.synth.write import synthesise
-from derain.training.inputs import Inputs
 from derain.training.loop import Resources, train
 from derain.training.recipe import Recipe
+from derain.training.supply.inputs import Inputs
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 TABLE_V = {

@@ -33,12 +33,12 @@ def looped(folder: Path, laps: int) -> Path:
 
 def kills(folder: Path, count: int = 20) -> None:
     """Each kill comes at a random time up to a fourteenth of an unbroken run, plus start-up."""
-    source, dice, began = looped(folder, 60), random.Random(0), time.monotonic()
+    source, rng, began = looped(folder, 60), random.Random(0), time.monotonic()
     subprocess.run([*DERAIN, source, "-o", folder / "whole.mp4"], check=True)
     limit, command = (time.monotonic() - began) / 14, [*DERAIN, source, "-o", folder / "out.mp4"]
     for _ in range(count):
         with subprocess.Popen(command) as process:
-            time.sleep(dice.uniform(0.5, 1 + limit))
+            time.sleep(rng.uniform(0.5, 1 + limit))
             assert process.poll() is None, "the job ended before the last kill"
             process.kill()
         print(len(list(folder.glob("*.unfinished/0*.json"))), end=" ", flush=True)

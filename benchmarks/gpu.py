@@ -11,14 +11,15 @@ from timing import footage, s2vd_seconds_a_pixel, seconds
 
 import derain
 from derain.cli.example import CLIP
-from derain.models.weights import Weights
+from derain.engine.backend import Backend
 from derain.nn.assembly import build
-from derain.runtime.gpu import GpuRuntime
+from derain.runtime.pytorch import TorchRuntime
+from derain.weights.file import Weights
 
 
 def streamed(weights: Weights, frames: list[torch.Tensor]) -> float:
     """Seconds a frame, with the frames on the device before and after."""
-    model = derain.Model(GpuRuntime(weights, frames[0].device.type))
+    model = derain.Model(Backend(TorchRuntime(weights, frames[0].device.type)))
 
     def job() -> None:
         for clean in model.stream(frames):

@@ -25,12 +25,12 @@ from timing import footage, s2vd_seconds_a_pixel, seconds, transcode
 import derain
 from derain.cli.example import CLIP
 from derain.evaluation.fidelity import luma, psnr, ssim
-from derain.models.weights import BUNDLED
 from derain.nn.fast import Fast
 from derain.runtime.cpu import ov, quantise  # with its telemetry turned off
-from derain.training.inputs import Inputs
 from derain.training.loop import Resources, train
 from derain.training.recipe import Recipe
+from derain.training.supply.inputs import Inputs
+from derain.weights.file import BUNDLED
 
 DERAIN = [sys.executable, "-m", "derain"]
 CLUSTER = ["--cluster", "local"]

@@ -13,10 +13,10 @@ import torch
 
 import derain
 from derain.data.clips import as_clip, limit_size
-from derain.models.weights import BUNDLED
-from derain.rain.dice import Dice
 from derain.rain.lighting import add_rain
+from derain.rain.rng import Rng
 from derain.rain.showers import sample_weather
+from derain.weights.file import BUNDLED
 
 DETECTOR = "facebook/detr-resnet-50"
 SETTLE = 10  # frames from which the background is first learned
@@ -77,7 +77,7 @@ def main() -> None:
         dry = np.stack([limit_size(frame, 360) for frame in as_clip(path).frames(0, 5)])
         truth = detect(dry[2])
         for shower in range(2):
-            weather = sample_weather(Dice(f"{number} {shower}"), kind="additive")
+            weather = sample_weather(Rng(f"{number} {shower}"), kind="additive")
             rainy = add_rain(torch.tensor(dry).permute(0, 3, 1, 2) / 255, weather)
             frames = list((rainy * 255).round().byte().permute(0, 2, 3, 1).numpy())
             total += len(truth[0])

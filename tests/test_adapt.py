@@ -5,11 +5,11 @@ import derain
 from clips import rain_on, scene, write_video
 from derain.adaptation import adapt as adaptation
 from derain.adaptation.check import Marks
+from derain.adaptation.excerpts import take_excerpts
 from derain.adaptation.flashes import flashes
-from derain.adaptation.shots import take_shots
 from derain.alignment.flow import flows_along
-from derain.cli.adapt import adapt
-from derain.models.weights import Weights
+from derain.cli.research.adapt import adapt
+from derain.weights.file import Weights
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def test_flashes_are_the_rain_and_not_the_moving_scene(rainy, clean):
 
 def test_shots_hold_no_repeats(tmp_path):
     video = write_video(tmp_path / "a.mkv", rain_on(scene(14)).repeat(2, 0), "ffv1", options={})
-    assert [len(shot) for shot in take_shots([video], 3, 64)] == [14]
+    assert [len(shot) for shot in take_excerpts([video], 3, 64)] == [14]
 
 
 def test_a_model_that_misses_the_rain_learns_it_from_rainy_frames(storm, monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 from skimage import data
 
 from clips import psnr, rain_on
-from derain.alignment.flow import Guide, estimate
+from derain.alignment.flow import Pyramid, estimate
 from derain.alignment.stack import aligned_stack
 
 INNER = np.s_[..., 40:-40, 40:-40]
@@ -25,14 +25,14 @@ def lumas(clip):
 
 @pytest.mark.parametrize("step", [(0, 0), (1.5, -0.5), (-11, 6)])
 def test_a_known_translation_is_found_through_rain(step):
-    flow = estimate(*map(Guide.of, lumas(rain_on(panned(step, 2)))))
+    flow = estimate(*map(Pyramid.of, lumas(rain_on(panned(step, 2)))))
     assert np.median(np.linalg.norm(flow[3:-3, 3:-3] - step, axis=-1)) < 0.5
 
 
 @pytest.mark.parametrize("centre", range(5))
 def test_every_neighbour_lands_on_the_frame(centre):
     frames = lumas(panned((5, -3), 5))
-    flows = [estimate(*pair) for pair in pairwise(map(Guide.of, frames))]
+    flows = [estimate(*pair) for pair in pairwise(map(Pyramid.of, frames))]
     stack = aligned_stack(frames, flows, centre)
     assert np.array_equal(stack[0], frames[centre])
     for plane in stack[1:]:

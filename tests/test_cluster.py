@@ -12,7 +12,7 @@ import pytest
 
 import derain
 from clips import rain_on, read_video, scene, write_video
-from derain.pipeline.cluster import connect
+from derain.jobs.file.cluster import connect
 from servers import free_port, is_listening, wait_until
 
 DERAIN = [sys.executable, "-m", "derain", "run"]

@@ -6,7 +6,7 @@ import pytest
 
 import derain
 from clips import psnr, rain_on, scene
-from derain.models.weights import BUNDLED
+from derain.weights.file import BUNDLED
 
 WHITE, SMOOTH = (235, 235, 235), cv2.LINE_AA
 

@@ -14,10 +14,10 @@ import torch
 
 import derain
 from clips import decode, psnr, rain_on, read_frames, read_video, scene, write_frames, write_video
-from derain.models.weights import Weights
 from derain.nn.assembly import build
 from derain.nn.export import export_model
 from derain.runtime.cpu import ov
+from derain.weights.file import Weights
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -58,7 +58,7 @@ def test_an_export_equals_the_module_at_another_size(tmp_path):
     build("best", (8, 28, 8)).to_weights().save(tmp_path / "weights")
     network = derain.load(tmp_path / "weights").network()
     export_model(Weights.load(tmp_path / "weights"), tmp_path / "a.onnx")
-    planes = torch.rand(3, network.design.planes, 80, 48)
+    planes = torch.rand(3, network.architecture.planes, 80, 48)
     exact = {"INFERENCE_PRECISION_HINT": "f32"}
     rain = ov.compile_model(tmp_path / "a.onnx", "CPU", exact)({"planes": planes.numpy()})
     assert np.allclose(rain["rain"], network(planes[None])[0].detach(), atol=1e-5)

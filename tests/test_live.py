@@ -19,8 +19,8 @@ import pytest
 import derain
 from clips import decode, psnr, rain_on, read_video, scene, write_video
 from derain.addresses import public
-from derain.pipeline.feed import BACKLOG
-from derain.runtime import WORKERS
+from derain.jobs.live.feed import BACKLOG
+from derain.threads import WORKERS
 from servers import PASSWORD, broadcasting, free_port, is_playing, rtsp_camera, wait_until
 
 DERAIN = [sys.executable, "-m", "derain", "run"]
@@ -127,9 +127,7 @@ def test_a_slow_model_drops_frames_and_does_not_fall_behind(tmp_path, model, rai
         behind.append(Camera.sent - done - tally[0].dropped)
 
     behind, tally, original = [], [], derain.options.Tally
-    monkeypatch.setattr(
-        "derain.pipeline.job.Tally", lambda p: tally.append(original(p)) or tally[0]
-    )
+    monkeypatch.setattr("derain.jobs.run.Tally", lambda p: tally.append(original(p)) or tally[0])
     monkeypatch.setattr("cv2.VideoCapture", lambda _: Camera())
     result = derain.run("camera:0", tmp_path / "b.mp4", model=model, progress=slowly, reconnect=0)
     assert result.frames + result.dropped == 600 and result.dropped > 100

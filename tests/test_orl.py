@@ -6,18 +6,18 @@ import torch
 
 import derain
 from clips import write_frames
-from derain.models.designs import DESIGNS
-from derain.models.weights import Weights
 from derain.nn.assembly import build, from_weights
 from derain.nn.sampling import warp
-from derain.rain.dice import Dice
-from derain.training.examples import make_flow_example
-from derain.training.inputs import Inputs
+from derain.rain.rng import Rng
 from derain.training.loop import Resources, train
 from derain.training.losses import split
 from derain.training.orl import pseudo_batch, rede
 from derain.training.recipe import Recipe
-from derain.training.sources import Paired, Rendered
+from derain.training.supply.examples import make_flow_example
+from derain.training.supply.inputs import Inputs
+from derain.training.supply.sources import Paired, Rendered
+from derain.weights.architectures import ARCHITECTURES
+from derain.weights.file import Weights
 
 TINY = Recipe(steps=2, batch=2, crop=32, side=64, pool=2, frames=3, loss="l1")
 CPU = Resources("cpu")
@@ -37,16 +37,16 @@ def pairs(tmp_path, rainy, clean):
 
 def test_rede_moves_streaks_alike_in_every_frame_and_keeps_their_light(rainy, clean):
     layer = (as_tensor(rainy - clean)[:1] / 255).expand(2, -1, -1, -1)
-    mixes = [rede(layer, Dice(seed)) for seed in range(20)]
+    mixes = [rede(layer, Rng(seed)) for seed in range(20)]
     assert all(torch.equal(*mix) and not torch.allclose(mix, layer) for mix in mixes)
     assert float(torch.stack(mixes).mean() / layer.mean()) == pytest.approx(1, abs=0.1)
-    assert all(torch.allclose(rede(layer * 0 + 1, Dice(seed)), layer * 0 + 1) for seed in range(5))
+    assert all(torch.allclose(rede(layer * 0 + 1, Rng(seed)), layer * 0 + 1) for seed in range(5))
 
 
 def test_pseudo_pairs_put_new_rain_on_the_models_own_output(rainy, clean):
     network, grey = from_weights(Weights.load("fast")), as_tensor(rainy[:7, :64, :64, 1:2])
-    batch = pseudo_batch(network, [grey], replace(TINY, crop=64, frames=1), 1, Dice(0))
-    _, degraded, label = (part.sum() for part in split(batch, network.design))
+    batch = pseudo_batch(network, [grey], replace(TINY, crop=64, frames=1), 1, Rng(0))
+    _, degraded, label = (part.sum() for part in split(batch, network.architecture))
     truth, wet = (clip[2:5, :64, :64, 1].sum() / 3 / 255 for clip in (clean, rainy))
     assert abs(label - truth) < 0.5 * (wet - truth)
     assert degraded > label + 0.5 * (wet - truth)
@@ -65,7 +65,7 @@ def test_every_model_trains_on_pairs_with_orl(tmp_path, pairs, rainy, name, chan
         results.append(train(recipe, inputs, tmp_path / str(recipe.orl), CPU))
     assert len({Weights.load(path).digest() for path in (start, *results)}) == 3
     model = derain.load(results[1], "cpu")
-    assert model.runtime.design == DESIGNS[name]
+    assert model.backend.runtime.architecture == ARCHITECTURES[name]
     assert np.stack(list(model.stream(rainy))).shape == rainy.shape
 
 
@@ -84,7 +84,7 @@ def test_test_clips_are_never_trained_on(tmp_path, pairs):
 
 def test_the_flow_of_an_example_explains_its_frames(clean):
     source = Rendered([as_tensor(clean)], "additive", dry=1)
-    batch = torch.cat([make_flow_example(source, 64, Dice(seed)) for seed in range(8)]).float()
+    batch = torch.cat([make_flow_example(source, 64, Rng(seed)) for seed in range(8)]).float()
     first, second, flow = batch.split(3, 1)
     assert (warp(second, flow, "border") - first).abs().mean() < 0.2 * (second - first).abs().mean()
 

@@ -6,14 +6,14 @@ import torch
 
 import derain
 from clips import psnr, read_video, write_video
-from derain.models.weights import Weights
+from derain.engine.tiles import Tiler
+from derain.nn.asfnet.paper import Alignment, Paper
+from derain.nn.asfnet.spynet import SPyNet, read_spynet
 from derain.nn.assembly import from_weights
 from derain.nn.blocks import temporal_shift
-from derain.nn.paper import Alignment, Paper
 from derain.nn.sampling import deformable_conv, warp
-from derain.nn.spynet import SPyNet, read_spynet
-from derain.pipeline.tiles import Tiler
-from derain.training.examples import derain_shot
+from derain.training.supply.examples import derain_shot
+from derain.weights.file import Weights
 
 FEATURES = torch.randn(1, 16, 24, 32, generator=torch.Generator().manual_seed(0))
 
@@ -90,8 +90,10 @@ def test_each_part_can_be_left_out(part, prefix):
 
 def test_streaming_equals_the_whole_clip_and_encodes_each_frame_once(small, rainy, monkeypatch):
     model, calls = derain.load(small, "cpu"), []
-    encode = model.runtime.encode
-    monkeypatch.setattr(model.runtime, "encode", lambda planes: calls.append(1) or encode(planes))
+    encode = model.backend.runtime.encode
+    monkeypatch.setattr(
+        model.backend.runtime, "encode", lambda planes: calls.append(1) or encode(planes)
+    )
     streamed = np.stack(list(model.stream(rainy)))
     network = from_weights(Weights.load(small))
     whole = derain_shot(network, torch.tensor(rainy).permute(0, 3, 1, 2) / 255)
@@ -109,7 +111,7 @@ def test_its_change_of_colour_reaches_a_video(tmp_path, small, rainy, codec, lay
 
 
 def test_its_tiles_stay_within_the_stated_tolerance(small, rainy):
-    tiler = Tiler(derain.load(small).runtime)
+    tiler = Tiler(derain.load(small).backend.runtime)
     frames = [np.tile(f.transpose(2, 0, 1), (1, 1, 4)) / np.float32(255) for f in rainy[:3]]
     whole = tiler.decode([tiler.encode(frame) for frame in frames])
     tiler.limit = 320

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import torch
 
-from derain.rain.dice import Dice
 from derain.rain.lighting import add_rain
 from derain.rain.particles import streak_layer
-from derain.rain.scene import sample_scene
+from derain.rain.rng import Rng
+from derain.rain.scenes.scene import sample_scene
 from derain.rain.showers import sample_weather
 from derain.rain.weather import Curtain, Depth, Light, Weather
 from derain.video.roundtrip import roundtrip
@@ -23,8 +23,8 @@ def layer(weather, frames=2):
 
 def test_a_seed_decides_the_scene_and_the_rain(clean):
     def render(seed):
-        dice, footage = Dice(seed), [torch.from_numpy(clean).permute(0, 3, 1, 2)]
-        return add_rain(sample_scene(footage, 5, (48, 64), dice), sample_weather(dice))
+        rng, footage = Rng(seed), [torch.from_numpy(clean).permute(0, 3, 1, 2)]
+        return add_rain(sample_scene(footage, 5, (48, 64), rng), sample_weather(rng))
 
     for seed in range(25):
         clip = render(seed)
@@ -76,4 +76,4 @@ def test_an_encoder_spoils_the_smallest_clip_alike_every_time(rainy, encoder):
 
 def test_dry_weather_changes_nothing():
     scene = torch.rand(3, 1, 32, 32)
-    assert torch.allclose(add_rain(scene, sample_weather(Dice(0), dry=1)), scene)
+    assert torch.allclose(add_rain(scene, sample_weather(Rng(0), dry=1)), scene)

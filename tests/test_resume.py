@@ -19,11 +19,11 @@ from skimage import data
 
 import derain
 from clips import decode, rain_on, read_frames, scene, write_frames, write_video
-from derain.models.weights import Weights
-from derain.pipeline import segments
+from derain.jobs.file import parts as segments
+from derain.weights.file import Weights
 
 SHORT_PARTS = (
-    "from derain.pipeline import segments; segments.MIN_PART = segments.MAX_PART = 6;"
+    "from derain.jobs.file import parts; parts.MIN_PART = parts.MAX_PART = 6;"
     "from derain.cli import main; main()"
 )
 
@@ -104,13 +104,13 @@ def test_a_resumed_video_equals_an_unbroken_one(tmp_path, model, long_clip, suff
 
 def test_kills_at_random_moments_end_in_an_unbroken_run(tmp_path, model, source):
     command = [sys.executable, "-c", SHORT_PARTS, "run", source, "-o", tmp_path / "b.mp4"]
-    dice = random.Random(0)
+    rng = random.Random(0)
     for parts in (1, 5, 9):
         with subprocess.Popen(command) as process:
             while len(list(tmp_path.glob("*.unfinished/0*.json"))) < parts:
                 assert process.poll() is None
                 time.sleep(0.002)
-            time.sleep(dice.uniform(0, 0.02))
+            time.sleep(rng.uniform(0, 0.02))
             process.kill()
     report = json.loads(subprocess.check_output([*command, "--json"]))
     assert report["results"][0]["resumed"] >= 54
@@ -123,7 +123,7 @@ def test_a_full_disk_at_the_join_loses_no_work(tmp_path, model, source, monkeypa
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with monkeypatch.context() as patch, pytest.raises(derain.DerainError, match="No space left"):
-        patch.setattr("derain.video.tracks.Tracks.finish", fail)
+        patch.setattr("derain.video.write.tracks.Tracks.finish", fail)
         derain.run(source, model=model)
     assert not (tmp_path / "a.derained.mp4").exists()
     result = derain.run(source, model=model)

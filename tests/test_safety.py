@@ -55,7 +55,7 @@ def test_a_full_disk_leaves_the_old_output_and_no_threads(model, source, monkeyp
     def fail(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr("derain.video.encoder.Encoder.flush", fail)
+    monkeypatch.setattr("derain.video.write.encoder.Encoder.flush", fail)
     target, threads = source.with_name("b.mp4"), threading.active_count()
     target.write_text("precious")
     with pytest.raises(derain.DerainError, match="No space left"):

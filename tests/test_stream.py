@@ -9,8 +9,8 @@ from skimage import data
 
 import derain
 from clips import psnr, rain_on, scene
-from derain.pipeline.shots import MAX_REPEATS
-from derain.runtime import WORKERS
+from derain.engine.repeats import MAX_REPEATS
+from derain.threads import WORKERS
 
 
 def through(model, frames, **options):

@@ -9,7 +9,7 @@ from skimage import data
 
 import derain
 from clips import read_frames, scene, write_frames, write_video
-from derain.cli.synth import synth
+from derain.cli.research.synth import synth
 from derain.data.manifest import NAME
 from derain.evaluation.dataset import Protocol, evaluate
 from derain.synth.figures import streak_features

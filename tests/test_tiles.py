@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 
 import derain
 from clips import rain_on, scene
-from derain.models.weights import Weights
+from derain.engine.backend import Backend
+from derain.engine.tiles import Tiler
 from derain.nn.fast import Fast
-from derain.pipeline.tiles import Tiler
 from derain.runtime.cpu import CpuRuntime
 from derain.runtime.pytorch import TorchRuntime
+from derain.weights.file import Weights
 
 
 def rain_of(tiler, frames):
@@ -25,13 +26,13 @@ def test_tiles_leave_no_seam(model, rows, columns, limit):
     shape = (1, 5, 16 * rows, 16 * columns)
     frames, tiler = (
         np.random.default_rng(0).normal(0.5, 0.05, shape).astype("f4"),
-        Tiler(model.runtime),
+        Tiler(model.backend.runtime),
     )
     whole, tiler.limit = rain_of(tiler, frames), 16 * limit
     assert np.abs(rain_of(tiler, frames) - whole).max() < 1e-6
 
 
-@pytest.mark.parametrize(("change", "bound"), [({"peaks": {}}, 1e-4), ({}, 1.5 / 255)])
+@pytest.mark.parametrize(("change", "bound"), [({"ranges": {}}, 1e-4), ({}, 1.5 / 255)])
 def test_tiles_of_best_leave_no_seam_under_fast_motion(change, bound):
     """On 8-bit integers, the last bit of a warp can change how features round."""
     frames = np.random.default_rng(0).normal(0.5, 0.05, (3, 9, 64, 640)).astype(np.float32)
@@ -44,7 +45,7 @@ def test_tiles_of_best_leave_no_seam_under_fast_motion(change, bound):
 @pytest.mark.parametrize("room", [300, 100])
 def test_a_full_device_gets_smaller_tiles(monkeypatch, room):
     clip, decode = rain_on(scene(3, (64, 480))), Fast.decode
-    model = derain.Model(TorchRuntime(Weights.load("fast"), "cpu"))
+    model = derain.Model(Backend(TorchRuntime(Weights.load("fast"), "cpu")))
     expected = np.stack(list(model.stream(clip)))
 
     def cramped(network, planes):

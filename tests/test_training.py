@@ -20,14 +20,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import derain
 from clips import psnr, write_frames, write_video
 from derain.data.clips import as_clip
-from derain.models import container
-from derain.models.weights import BUNDLED, Weights
 from derain.training import loop
-from derain.training.inputs import Inputs
 from derain.training.loop import CHECKPOINT, WEIGHTS, Resources
 from derain.training.optimizer import orthogonalise
 from derain.training.recipe import Recipe
+from derain.training.supply.inputs import Inputs
 from derain.video.roundtrip import roundtrip
+from derain.weights import container
+from derain.weights.file import BUNDLED, Weights
 
 TINY = """
 channels = [8, 8, 8]
@@ -72,7 +72,7 @@ def test_training_learns_to_remove_rain(tmp_path, footage, recipe, rainy, clean)
     longer = replace(recipe, channels=(24, 8, 8), steps=800, batch=8, pool=80, save_every=400)
     longer = replace(longer, learning_rate=0.006, error_floor=1e-3, calibration=8)
     model = derain.load(train(longer, footage, tmp_path / "run", CPU), "cpu")
-    assert model.runtime.weights.peaks["fuse.0.first.weight"].shape == (24,)
+    assert model.backend.runtime.weights.ranges["fuse.0.first.weight"].shape == (24,)
     assert psnr(list(model.stream(rainy)), clean) > psnr(rainy, clean) + 3
     events = EventAccumulator(str(tmp_path / "run")).Reload()
     assert [point.step for point in events.Scalars("loss_db")] == list(range(50, 801, 50))

@@ -16,23 +16,24 @@ from torch.utils.flop_counter import FlopCounterMode
 import derain
 from clips import psnr, read_frames, write_frames
 from derain.cli.models import models
-from derain.models.weights import BUNDLED, Weights
+from derain.engine.backend import Backend
 from derain.nn.assembly import build, from_weights
 from derain.nn.export import export_graphs
 from derain.runtime import cpu
 from derain.runtime.pytorch import TorchRuntime
+from derain.weights.file import BUNDLED, Weights
 
 PLANES = (0.5 + 0.05 * np.random.default_rng(0).standard_normal((3, 9, 80, 112))).astype("f4")
 each_model = pytest.mark.parametrize("name", BUNDLED)
 
 
 def rain_of(runtime):
-    frames = PLANES if runtime.design.motion else PLANES[:1, :5]
+    frames = PLANES if runtime.architecture.motion else PLANES[:1, :5]
     return runtime.decode(*map(runtime.encode, frames))
 
 
 def assert_runtimes_agree(weights):
-    weights = replace(weights, peaks={})
+    weights = replace(weights, ranges={})
     expected = rain_of(TorchRuntime(weights, "cpu"))
     assert np.abs(rain_of(cpu.CpuRuntime(weights)) - expected).max() < 1e-3 * np.abs(expected).max()
 
@@ -52,18 +53,18 @@ def test_weights_of_any_width_run_from_a_file(tmp_path, name):
 def test_8_bit_integers_cost_little(name, rainy, clean):
     weights = Weights.load(name)
     exact, rounded = (
-        list(derain.Model(cpu.CpuRuntime(replace(weights, peaks=peaks))).stream(rainy))
-        for peaks in ({}, weights.peaks)
+        list(derain.Model(Backend(cpu.CpuRuntime(replace(weights, ranges=ranges)))).stream(rainy))
+        for ranges in ({}, weights.ranges)
     )
     assert 48 < psnr(rounded, np.stack(exact)) < 90
     assert psnr(rounded, clean) > psnr(exact, clean) - 0.3
 
 
 @pytest.mark.parametrize(
-    ("peaks", "message"), [(np.zeros(32, "f4"), "not above 0"), (np.ones(5, "f4"), "do not fit")]
+    ("ranges", "message"), [(np.zeros(32, "f4"), "not above 0"), (np.ones(5, "f4"), "do not fit")]
 )
-def test_bad_peaks_are_refused(tmp_path, peaks, message):
-    replace(Weights.load("fast"), peaks={"fuse.0.first.weight": peaks}).save(tmp_path / "bad")
+def test_bad_peaks_are_refused(tmp_path, ranges, message):
+    replace(Weights.load("fast"), ranges={"fuse.0.first.weight": ranges}).save(tmp_path / "bad")
     with pytest.raises(derain.DerainError, match=message):
         derain.load(tmp_path / "bad", "cpu")
 
@@ -76,7 +77,7 @@ def test_weights_of_release_0_1_run():
 @pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:.*The axis name")
 def test_a_fresh_export_matches_the_network(tmp_path, monkeypatch, name):
     weights = Weights.load(name)
-    monkeypatch.setattr("derain.models.weights.FOLDER", tmp_path)
+    monkeypatch.setattr("derain.weights.file.FOLDER", tmp_path)
     export_graphs(build(name, weights.channels))
     assert_runtimes_agree(weights)
 
@@ -85,8 +86,8 @@ def test_a_fresh_export_matches_the_network(tmp_path, monkeypatch, name):
 def test_the_listed_cost_is_the_networks(capsys, name):
     network = from_weights(Weights.load(name))
     with FlopCounterMode(display=False) as counter:
-        own = network.encode(torch.zeros(1, 5 + 4 * network.design.motion, 64, 64))
-        network.decode(*own, *[own[0]] * 2 * network.design.reach)
+        own = network.encode(torch.zeros(1, 5 + 4 * network.architecture.motion, 64, 64))
+        network.decode(*own, *[own[0]] * 2 * network.architecture.reach)
     models(as_json=True)
     listed = json.loads(capsys.readouterr().out)[name]["multiply_adds_a_pixel"]
     assert listed == counter.get_total_flops() // 2 // 64**2

@@ -10,19 +10,18 @@ from typing import TYPE_CHECKING, Any
 from derain.errors import DerainError
 
 if TYPE_CHECKING:
-    from derain.model import Model, Session, load
+    from derain.api import Model, Session, load, run
     from derain.options import Result
-    from derain.pipeline.job import run
 
 __all__ = ["DerainError", "Model", "Result", "Session", "load", "run"]
 __version__ = "0.2.0"
 
 _HOMES = {
-    "Model": "model",
-    "Session": "model",
-    "load": "model",
+    "Model": "api",
+    "Session": "api",
+    "load": "api",
     "Result": "options",
-    "run": "pipeline.job",
+    "run": "api",
 }
 
 

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
+from typing import TypedDict
 
+from derain.engine.settings import Settings, When
 from derain.errors import DerainError
 
 VIEWS = ("clean", "side-by-side", "removed")
@@ -25,6 +27,24 @@ class Span:
         return ticks - round((self.start or 0) / time_base)
 
 
+class RunKeywords(TypedDict, total=False):
+    """The fields of `Options`, as `derain.run` takes them."""
+
+    strength: float
+    codec: str | None
+    crf: float | None
+    preset: str | None
+    fps: Fraction | float | None
+    overwrite: bool
+    start: float | None
+    end: float | None
+    timeout: float
+    reconnect: float
+    view: str
+    when: When
+    lookahead: int | None
+
+
 @dataclass(frozen=True)
 class Options:
     """The options of `derain run`, under the same names."""
@@ -40,9 +60,11 @@ class Options:
     timeout: float = 10.0  # seconds that a stream may take to open, or to send more
     reconnect: float = math.inf  # seconds for which a lost stream is tried again
     view: str = "clean"
+    when: When = "auto"
+    lookahead: int | None = None
 
     def __post_init__(self) -> None:
-        check_strength(self.strength)
+        Settings(self.strength, self.when, self.lookahead)  # checks them
         if self.fps is not None and not 0 < self.fps <= 10_000:
             raise DerainError(f"fps must be above 0 and at most 10000, not {self.fps}")
         if not 0 <= (self.start or 0) < (math.inf if self.end is None else self.end) <= math.inf:
@@ -59,6 +81,11 @@ class Options:
             for time in (self.start, self.end)
         )
         return Span(start, end)
+
+    @property
+    def settings(self) -> Settings:
+        """The options that the engine takes."""
+        return Settings(self.strength, self.when, self.lookahead)
 
     @property
     def rate(self) -> Fraction | None:
@@ -112,8 +139,3 @@ class Tally:
         counts = self.resumed, self.dropped, self.reconnections
         notes = tuple(self.notes.lines)
         return Result(source, target, self.frames, seconds, self.damaged, notes, *counts)
-
-
-def check_strength(strength: float) -> None:
-    if not 0 <= strength <= 1:
-        raise DerainError(f"strength must be between 0 and 1, not {strength}")

@@ -1,23 +1,34 @@
 """Overlap work with a bounded number of items in flight, keeping their order and their errors."""
 
+import math
+import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import repeat, takewhile
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+WORKERS = CORES // math.ceil(CORES / 6)  # frames in flight; further cores share each one's work
 _END: Any = object()
 
 
-class Inline(Executor):
-    """Does each job at once, on the caller's thread."""
+class Lazy(Generic[T]):
+    """A value that the first thread to ask for it works out, while any others wait."""
 
-    def submit(self, job: Callable[..., T], /, *arguments: Any, **named: Any) -> Future[T]:
-        future = Future[T]()
-        future.set_result(job(*arguments, **named))
-        return future
+    def __init__(self, work: Callable[[], T]) -> None:
+        self._work: Callable[[], T] | None = work
+        self._lock = threading.Lock()
+
+    def __call__(self) -> T:
+        with self._lock:
+            if self._work:
+                self._value = self._work()
+                self._work = None  # lets go of what the work needed
+            return self._value
 
 
 def in_order(futures: Iterable[Future[T]], ahead: int) -> Generator[T, None, None]:

@@ -5,13 +5,11 @@ from os import PathLike
 
 import numpy as np
 
+from derain.api import load
+from derain.engine.settings import Settings
 from derain.errors import DerainError, needs_extra
-from derain.model import load
-from derain.options import check_strength
-from derain.pipeline.engine import remove_rain
-from derain.pipeline.shots import watch
-from derain.video.frame import darken
-from derain.video.picture import Picture
+from derain.frames.frame import darken
+from derain.frames.picture import Picture
 
 with needs_extra("vapoursynth"):
     import vapoursynth as vs
@@ -27,13 +25,16 @@ def derain(
 
     No neighbour is taken from across `_SceneChangePrev` or `_SceneChangeNext`.
     """
-    check_strength(strength)
-    runtime = load(model, device).runtime
+    settings = Settings(strength)
+    backend = load(model, device).backend
     if not clip.width or clip.format.color_family == vs.UNDEFINED:
         raise DerainError("the clip must have one size and one format")
-    if runtime.design.colours == 3 and clip.format.color_family != vs.RGB:
-        raise DerainError(f"{runtime.design.name} needs an RGB clip")
-    reach, last = 2 * runtime.design.context, clip.num_frames - 1  # twice, to look past repeats
+    if backend.architecture.colours == 3 and clip.format.color_family != vs.RGB:
+        raise DerainError(f"{backend.architecture.name} needs an RGB clip")
+    reach, last = (
+        2 * backend.architecture.context,
+        clip.num_frames - 1,
+    )  # twice, to look past repeats
     padded = clip[0] * reach + clip + clip[last] * reach
     neighbours = [padded[i : i + last + 1] for i in range(2 * reach + 1)]
 
@@ -45,8 +46,8 @@ def derain(
             end += 1
         pictures = [Picture(_pixels(frame)) for frame in f[start : end + 1]]
         before = pictures[reach - start].pixels
-        (after,) = remove_rain(watch(pictures, start), runtime, strength, range(reach, reach + 1))
-        rain, result = np.atleast_3d(before - after.pixels), f[reach].copy()
+        (after,) = backend.engine(settings, start, range(reach, reach + 1)).stream(pictures)
+        rain, result = np.atleast_3d(before - after.frame.pixels), f[reach].copy()
         _, span, top = _levels(result)
         for i in range(rain.shape[2]):
             plane = np.asarray(result[i])

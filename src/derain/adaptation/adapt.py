@@ -11,19 +11,19 @@ import torch
 from torch import Tensor
 
 from derain.adaptation.check import Check, Marks, derained
+from derain.adaptation.excerpts import take_excerpts
 from derain.adaptation.flashes import flashes
-from derain.adaptation.lessons import Lessons, dead_leaves
-from derain.adaptation.shots import take_shots
+from derain.adaptation.source import AdaptationSource, dead_leaves
 from derain.alignment.flow import flows_along
+from derain.api import Model
+from derain.engine.backend import Backend
 from derain.errors import DerainError
-from derain.model import Model
-from derain.models.weights import Weights
-from derain.rain.dice import Dice
-from derain.runtime import open_runtime
-from derain.training.inputs import Inputs
+from derain.rain.rng import Rng
 from derain.training.loop import Resources, train
 from derain.training.recipe import Recipe
-from derain.training.sources import Rendered
+from derain.training.supply.inputs import Inputs
+from derain.training.supply.sources import Rendered
+from derain.weights.file import Weights
 
 HELD_OUT = 5  # frames at the end of each shot
 _BLENDS = (1.0, 0.7, 0.4, 0.2)  # shares of the way from the starting weights to the trained ones
@@ -57,10 +57,10 @@ def adapt(
         raise DerainError(f"adapt takes fast or best; for {start.network}, use train with --real")
     deadline, light = time.monotonic() + 60 * minutes, start.network == "fast"
     count = min(max(round(minutes * (2 if light else 0.3)), 1), 24)
-    shots = take_shots(footage, count, side=640 if light else 320)
-    labeller = Model(open_runtime(start, device))
+    shots = take_excerpts(footage, count, side=640 if light else 320)
+    labeller = Model(Backend.open(start, device))
     pairs = [_labelled(labeller, shot[:-HELD_OUT]) for shot in shots]
-    scenes = [pair[:, 1:] for pair in pairs] + [dead_leaves(Dice(i)) for i in range(8)]
+    scenes = [pair[:, 1:] for pair in pairs] + [dead_leaves(Rng(i)) for i in range(8)]
     rendered = Rendered(scenes, "varied", dry=0.0)
     check = Check([shot[-HELD_OUT:] for shot in shots], rendered, scenes=24 if light else 10)
 
@@ -68,7 +68,7 @@ def adapt(
     before = check(labeller)
     left = deadline - time.monotonic() - 2 * (time.monotonic() - began)
     recipe = replace(_RECIPES[start.network], channels=start.channels, weight_decay=0, steps=10**9)
-    inputs = Inputs(Lessons(pairs, replace(rendered, dry=0.4)), start=start)
+    inputs = Inputs(AdaptationSource(pairs, replace(rendered, dry=0.4)), start=start)
     with tempfile.TemporaryDirectory() as folder:
         resources = Resources(device, minutes=max(left / 60, minutes / 4), quiet=quiet)
         trained = Weights.load(train(recipe, inputs, Path(folder), resources))
@@ -76,7 +76,7 @@ def adapt(
     for share in _BLENDS:
         tensors = {k: v + share * (trained.tensors[k] - v) for k, v in start.tensors.items()}
         weights = replace(start, tensors=tensors)
-        if (after := check(Model(open_runtime(weights, device)))).is_better_than(before):
+        if (after := check(Model(Backend.open(weights, device)))).is_better_than(before):
             return Adapted(weights, before, after)
     return Adapted(start, before, before)
 

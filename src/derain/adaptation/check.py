@@ -7,9 +7,9 @@ import numpy as np
 
 from derain.adaptation.flashes import flash_energy
 from derain.alignment.flow import flows_along
-from derain.model import Model
-from derain.rain.dice import Dice
-from derain.training.sources import Rendered
+from derain.api import Model
+from derain.rain.rng import Rng
+from derain.training.supply.sources import Rendered
 
 MIN_GAIN = 1.0  # per cent of the streaks; less is noise
 MAX_HARM = 0.5  # decibels
@@ -30,7 +30,7 @@ class Check:
     def __init__(self, held_out: Sequence[np.ndarray], rendered: Rendered, scenes: int) -> None:
         self._held_out = [(shot, flows_along(shot)) for shot in held_out]  # for every model
         self._energy = sum(flash_energy(*pair) for pair in self._held_out)
-        pairs = (rendered.sample(5, 128, Dice(f"check {i}")) for i in range(scenes))
+        pairs = (rendered.sample(5, 128, Rng(f"check {i}")) for i in range(scenes))
         self._scenes = [(rainy[:, 0].numpy(), clean[:, 0].numpy()) for rainy, clean in pairs]
 
     def __call__(self, model: Model) -> Marks:

@@ -1,1 +1,1 @@
-"""Bring a frame's neighbours into register with it. Training and inference share this code."""
+"""Bring a frame's neighbours into register with it. Training and every runtime share this code."""

@@ -1,90 +1,105 @@
-"""Optical flow that follows the scene and not the rain.
-
-A flow is float32 (H / 8, W / 8, 2): steps of (x, y) in full-size pixels.
-"""
+"""Optical flow that follows the scene and not the rain."""
 
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple, Self
 
-from derain.alignment import arrays
-from derain.alignment.kit import Array, kit_for
+import cv2
+import numpy as np
 
-CELL = 8  # pixels along one side of a flow cell
+from derain.alignment.warp import CELL, UNUSED, enlarge, sample, shrink
 
-_STEADY_BIAS = 1.2  # local motion must match this many times better than the camera's
+_ACROSS_STREAKS = np.ones((1, 3), np.uint8)
+_GLOBAL_BIAS = 1.2  # local motion must match this many times better than the camera's
 _DAMPING = 3.0  # in squared grey levels a pixel: flatter areas keep their coarse flow
+_SMOOTHNESS = 40.0  # twice OpenCV's own, as streaks outweigh a plain scene
 
 
-class Guide(NamedTuple):
-    """A frame with its streaks thinned away, in grey levels at half and at quarter size."""
+class Pyramid(NamedTuple):
+    """A frame with its streaks thinned away, in 8 bits at half and at quarter size."""
 
-    half: Array
-    quarter: Array
+    half: np.ndarray
+    quarter: np.ndarray
 
     @classmethod
-    def of(cls, luma: Array) -> Self:
-        """`luma` is float32 in 0..1, with sides that are multiples of `CELL`."""
-        kit = kit_for(luma)
+    def of(cls, luma: np.ndarray) -> Self:
+        """`luma` is uint8, or float32 in 0..1. Its sides are multiples of `CELL`."""
+        levels = luma if luma.dtype == np.uint8 else cv2.convertScaleAbs(luma, alpha=255)
         # Streaks are thin, bright and near vertical, so a minimum across them hides most.
-        half = kit.shrink(kit.erode(kit.levels(luma)), 2)
-        return cls(half, kit.shrink(kit.erode(half), 2))
+        half = shrink(cv2.erode(levels, _ACROSS_STREAKS), 2)
+        return cls(half, shrink(cv2.erode(half, _ACROSS_STREAKS), 2))
 
 
-def estimate(first: Guide, second: Guide, fine: bool = False) -> Array:
+def estimate(first: Pyramid, second: Pyramid, fine: bool = False) -> np.ndarray:
     """Where each part of `first` lies in `second`. `fine` costs about five times as much."""
-    flow = _refine(first.half, second.half, _search(first.quarter, second.quarter))
-    if not fine:
-        return flow
-    if (kit := kit_for(flow)) is not arrays:  # a second step gains about half as much
-        return _refine(first.half, second.half, flow)
-    return kit.shrink(kit.polish(first.half, second.half, kit.enlarge(flow / 2, 4)), 4) * 2
+    flow = _lucas_kanade(first.half, second.half, _search(first.quarter, second.quarter))
+    return _variational(first.half, second.half, flow) if fine else flow
 
 
-def flows_along(lumas: Iterable[Array], fine: bool = False) -> list[Array]:
+def flows_along(lumas: Iterable[np.ndarray], fine: bool = False) -> list[np.ndarray]:
     """The flow from each frame of a shot to the next."""
-    return [estimate(first, second, fine) for first, second in pairwise(map(Guide.of, lumas))]
+    return [estimate(first, second, fine) for first, second in pairwise(map(Pyramid.of, lumas))]
 
 
-def invert(flow: Array) -> Array:
-    """The flow back, to first order."""
-    return -kit_for(flow).sample(flow, flow / -CELL)
+def is_cut(first: Pyramid, second: Pyramid, flow: np.ndarray) -> bool:
+    """Two frames lie across a cut if their flow does not explain the second."""
+    here, there = (shrink(frame.quarter, 2).astype(np.float32) for frame in (first, second))
+    there = sample(there, flow / CELL)
+    error = abs(here - there).mean()
+    contrast = sum(abs(picture - picture.mean()).mean() for picture in (here, there))
+    # In grey levels. Downpours and fast pans stay under 0.2 of the contrast; cuts start near 0.3.
+    return bool(error > 6 and error > 0.24 * (contrast + 8))
 
 
-def chain(first: Array, then: Array) -> Array:
-    """The flow of one step followed by another."""
-    return first + kit_for(then).sample(then, first / CELL)
+def follows(first: Pyramid, second: Pyramid) -> bool:
+    """Whether two frames belong to one shot."""
+    same_size = first.half.shape == second.half.shape
+    return same_size and not is_cut(first, second, estimate(first, second))
 
 
-def _pool(picture: Array, factor: int) -> Array:
+def _smooth(picture: np.ndarray) -> np.ndarray:
+    return cv2.GaussianBlur(picture, (7, 7), 1.4)
+
+
+def _pool(picture: np.ndarray, factor: int) -> np.ndarray:
     """The local mean around each flow cell."""
-    kit = kit_for(picture)
-    return kit.smooth(kit.shrink(picture, factor))
+    return _smooth(shrink(picture, factor))
 
 
-def _search(first: Array, second: Array) -> Array:
-    """Coarse flow from quarter-size guides."""
-    kit = kit_for(first)
-    local = kit.search(first, second)
+def _search(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Coarse flow at quarter size, by dense inverse search (Kroeger et al., 2016)."""
+    solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    solver.setFinestScale(0)
+    solver.setPatchStride(6)
+    solver.setGradientDescentIterations(8)
+    local = solver.calc(first, second, UNUSED)
     # Where the scene is plain, patches lock on to rain: prefer the motion of the whole frame.
-    steady = kit.typical(local)
-    local_error, steady_error = (
-        _pool(kit.floats(kit.absdiff(first, kit.sample(second, steps))), 2)
-        for steps in (local, steady)
+    camera = np.median(local[::4, ::4], axis=(0, 1))
+    local_error, camera_error = (
+        _pool(cv2.absdiff(first, sample(second, steps)).astype(np.float32), 2)
+        for steps in (local, np.tile(camera, (*first.shape, 1)))
     )
-    moves = steady_error > _STEADY_BIAS * local_error
-    return kit.where(moves[..., None], kit.shrink(local, 2), steady[0, 0]) * 4
+    moves = camera_error > _GLOBAL_BIAS * local_error
+    return np.where(moves[..., None], shrink(local, 2), camera) * 4
 
 
-def _refine(first: Array, second: Array, flow: Array) -> Array:
-    """One Lucas-Kanade step on half-size guides, which brings the error under a pixel."""
-    kit = kit_for(first)
-    steps = kit.enlarge(flow / 2, 4)
-    here, there = kit.floats(first), kit.sample(kit.floats(second), steps)
-    dx, dy = kit.slopes(here + there, 0.25)
+def _lucas_kanade(first: np.ndarray, second: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """One step at half size, which brings the error under a pixel."""
+    steps = enlarge(flow / 2, 4)
+    here, there = first.astype(np.float32), sample(second.astype(np.float32), steps)
+    both = here + there
+    dx, dy = (cv2.Sobel(both, -1, x, 1 - x, ksize=1, scale=0.25) for x in (1, 0))
     explained = dx * steps[..., 0] + dy * steps[..., 1] + here - there
-    prior = kit.smooth(flow) * (_DAMPING / 2)
+    prior = _smooth(flow) * (_DAMPING / 2)
     xx, xy, yy = _pool(dx * dx, 4) + _DAMPING, _pool(dx * dy, 4), _pool(dy * dy, 4) + _DAMPING
     x, y = _pool(dx * explained, 4) + prior[..., 0], _pool(dy * explained, 4) + prior[..., 1]
     scale = 2 / (xx * yy - xy * xy)
-    return kit.merge([(yy * x - xy * y) * scale, (xx * y - xy * x) * scale])
+    return cv2.merge([(yy * x - xy * y) * scale, (xx * y - xy * x) * scale])
+
+
+def _variational(first: np.ndarray, second: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """Variational refinement at half size (Brox et al., 2004)."""
+    solver = cv2.VariationalRefinement.create()
+    solver.setAlpha(_SMOOTHNESS)
+    solver.setFixedPointIterations(10)
+    return shrink(solver.calc(first, second, enlarge(flow / 2, 4)), 4) * 2

@@ -8,15 +8,15 @@ from typing import Annotated
 import typer
 
 from derain import DerainError, __version__
-from derain.cli.adapt import adapt
-from derain.cli.evaluate import evaluate
 from derain.cli.example import example
-from derain.cli.export import export
 from derain.cli.models import models
 from derain.cli.preview import preview
+from derain.cli.research.adapt import adapt
+from derain.cli.research.evaluate import evaluate
+from derain.cli.research.export import export
+from derain.cli.research.synth import synth
+from derain.cli.research.train import train
 from derain.cli.run import run
-from derain.cli.synth import synth
-from derain.cli.train import train
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (run, preview, example, models, adapt, export, train, synth):

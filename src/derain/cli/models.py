@@ -12,7 +12,7 @@ def models(as_json: Json = False) -> None:
     \b
     derain models --json
     """
-    from derain.models.weights import BUNDLED, Weights
+    from derain.weights.file import BUNDLED, Weights
 
     facts = {
         name: {

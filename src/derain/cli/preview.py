@@ -27,7 +27,7 @@ def preview(
     derain preview rainy.mp4 -o page.html
     derain preview rainy.mp4 --start 1:30 --model best
     """
-    from derain.preview import write_preview
+    from derain.editing.preview import write_preview
 
     if not input.exists():
         raise DerainError(f"{input}: no such file or folder")

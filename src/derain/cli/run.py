@@ -76,8 +76,8 @@ def run(
     derain run rtsp://camera/stream -o yard.mp4
     ffmpeg -i a.mp4 -f yuv4mpegpipe - | derain run - -o - | ffmpeg -i - b.mp4
     """
-    from derain.pipeline.batch import run_each
-    from derain.pipeline.targets import plan
+    from derain.jobs.file.batch import run_each
+    from derain.jobs.targets import plan
 
     options = Options(
         strength, codec, crf, preset, fps, overwrite, start, end, timeout, reconnect, view
@@ -92,7 +92,7 @@ def run(
     with ExitStack() as stack:
         executor = None
         if cluster:
-            from derain.pipeline.cluster import connect
+            from derain.jobs.file.cluster import connect
 
             executor = stack.enter_context(connect(cluster))
         at_once = _FILES_AT_ONCE if cluster and many else 1

@@ -11,7 +11,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from derain.alignment.flow import Guide
+from derain.alignment.flow import Pyramid, follows
+from derain.alignment.stack import pad
 from derain.errors import DerainError
 from derain.files import (
     DEMUXERS,
@@ -21,7 +22,6 @@ from derain.files import (
     list_frames,
     visible_folders,
 )
-from derain.pipeline.shots import Look, link
 
 _OPTIONS, _OPENING = "OPENCV_FFMPEG_CAPTURE_OPTIONS", threading.Lock()
 _NOT_SCENES = re.compile(r"annotations.*", re.IGNORECASE)  # DAVIS's masks
@@ -125,5 +125,5 @@ def _is_shot(pictures: Sequence[Path]) -> bool:
     if len({frame.shape for frame in frames}) > 1:
         return False
     greys = (cv2.cvtColor(limit_size(frame, 240), cv2.COLOR_RGB2GRAY) for frame in frames)
-    guides = [Guide.of(Look.of(grey / np.float32(255)).luma) for grey in greys]
-    return not all(link(*pair).cut for pair in pairwise(guides))
+    pyramids = [Pyramid.of(pad(grey)) for grey in greys]
+    return any(follows(*pair) for pair in pairwise(pyramids))

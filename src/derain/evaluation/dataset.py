@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from derain.api import load
 from derain.data.clips import Clip, as_clip
 from derain.data.layouts import Pair, check_same_frames, find_rainy
 from derain.errors import DerainError, needs_extra
 from derain.evaluation.report import Detail, Report
 from derain.evaluation.scores import Compared, Distance, score_frames, summarise
 from derain.files import VIDEO_SUFFIXES, is_media, list_frames
-from derain.model import load
 from derain.threads import in_background
 
 METRICS = ("psnr", "ssim", "niqe", "lpips", "tlp")

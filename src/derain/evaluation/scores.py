@@ -11,8 +11,7 @@ import numpy as np
 
 from derain.evaluation.fidelity import luma, psnr, ssim
 from derain.evaluation.niqe import niqe
-from derain.runtime import CORES
-from derain.threads import in_parallel
+from derain.threads import CORES, in_parallel
 
 Figures = dict[str, float]
 Compared = tuple[np.ndarray, np.ndarray | None]  # an output frame and its truth, in uint8 RGB

@@ -3,12 +3,12 @@
 import torch
 
 from derain.errors import DerainError
-from derain.models.weights import Weights
+from derain.nn.asfnet.paper import Paper
+from derain.nn.asfnet.spynet import SPyNet
 from derain.nn.best import Best
 from derain.nn.fast import Fast
 from derain.nn.network import Network
-from derain.nn.paper import Paper
-from derain.nn.spynet import SPyNet
+from derain.weights.file import Weights
 
 _KINDS = {kind.name: kind for kind in (Fast, Best, Paper, SPyNet)}
 

@@ -5,10 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from derain.alignment.stack import PLANES
-from derain.models.designs import BEST
 from derain.nn.blocks import Context, Gate, Residual, Shift, conv, temporal_shift
 from derain.nn.network import Derainer, Features
 from derain.nn.sampling import warp
+from derain.weights.architectures import BEST
 
 SHIFTED = 12  # channels each way: an eighth of the bundled width
 
@@ -19,7 +19,7 @@ class Best(Derainer):
     `channels` are the widths at 1/2, 1/4 and 1/8 size.
     """
 
-    name, design = BEST.name, BEST
+    name, architecture = BEST.name, BEST
 
     def __init__(self, channels: tuple[int, ...] = (64, 96, 128)) -> None:
         super().__init__()

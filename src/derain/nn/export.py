@@ -11,11 +11,11 @@ from torch import Tensor, nn
 
 from derain.alignment.stack import MULTIPLE
 from derain.files import staged
-from derain.models.weights import Weights, graph_path
 from derain.nn.assembly import from_weights
 from derain.nn.best import Best
 from derain.nn.fast import Fast
 from derain.nn.network import Derainer
+from derain.weights.file import Weights, graph_path
 
 _SIZE = (64, 96)
 
@@ -34,19 +34,19 @@ def export_graphs(network: Derainer) -> None:
 
     One graph thus serves every weights file, and none needs PyTorch to run.
     """
-    design = network.design
-    inputs = [torch.zeros(1, design.planes, *_SIZE)]
-    if design.reach:
-        _export(_Stage(network, "encode"), inputs, graph_path(design, "encode"))
+    architecture = network.architecture
+    inputs = [torch.zeros(1, architecture.planes, *_SIZE)]
+    if architecture.reach:
+        _export(_Stage(network, "encode"), inputs, graph_path(architecture, "encode"))
         own = network.encode(*inputs)
         inputs = [features.detach().clone() for features in (*own, own[0], own[0])]
-    _export(_Stage(network, "decode"), inputs, graph_path(design, "decode"))
+    _export(_Stage(network, "decode"), inputs, graph_path(architecture, "decode"))
 
 
 def export_model(weights: Weights, path: Path) -> None:
     """One file with the weights inside, under the contract of docs/integration.md."""
-    design, network = weights.design, cast(Derainer, from_weights(weights))
-    planes = torch.zeros(1 + 2 * design.reach, design.planes, *_SIZE)
+    architecture, network = weights.architecture, cast(Derainer, from_weights(weights))
+    planes = torch.zeros(1 + 2 * architecture.reach, architecture.planes, *_SIZE)
     program = _trace(
         _Stage(network, "centre"), [planes], input_names=["planes"], output_names=["rain"]
     )

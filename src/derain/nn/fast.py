@@ -3,9 +3,9 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from derain.models.designs import FAST
 from derain.nn.blocks import Context, Gate, Residual, Shift
 from derain.nn.network import Derainer
+from derain.weights.architectures import FAST
 
 STRIDE = 4
 
@@ -16,7 +16,7 @@ class Fast(Derainer):
     `channels` are the widths at 1/4, 1/8 and 1/16 size.
     """
 
-    name, design = FAST.name, FAST
+    name, architecture = FAST.name, FAST
 
     def __init__(self, channels: tuple[int, ...] = (32, 40, 48)) -> None:
         super().__init__()

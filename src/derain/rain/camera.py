@@ -7,25 +7,25 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from derain.rain.dice import Dice
+from derain.rain.rng import Rng
 
 
-def record(rainy: Tensor, dry: Tensor, dice: Dice) -> tuple[Tensor, Tensor]:
+def record(rainy: Tensor, dry: Tensor, rng: Rng) -> tuple[Tensor, Tensor]:
     """Two clips (T, C, H, W) in 0..1, rounded to 8 bits and usually compressed."""
     clips = torch.stack([rainy, dry]).cpu()
-    if dice.chance(0.08):  # log and HDR footage, as it is stored
-        clips = dice.uniform(0.05, 0.2) + dice.uniform(0.35, 0.65) * clips ** dice.uniform(0.5, 1)
+    if rng.chance(0.08):  # log and HDR footage, as it is stored
+        clips = rng.uniform(0.05, 0.2) + rng.uniform(0.35, 0.65) * clips ** rng.uniform(0.5, 1)
     wet, clean = (clips * 255).round().permute(0, 1, 3, 4, 2).numpy()
-    kind = dice.random()
+    kind = rng.random()
     if kind < 0.2 and find_spec("av"):  # a bare training host imitates the encoder instead
         from derain.video.roundtrip import roundtrip
 
-        encoder, step = dice.choice(("libx264",) * 3 + ("libx265",)), dice.randint(22, 38)
+        encoder, step = rng.choice(("libx264",) * 3 + ("libx265",)), rng.randint(22, 38)
         wet, clean = (roundtrip(clip.astype(np.uint8), encoder, step) for clip in (wet, clean))
     elif kind < 0.38:
-        wet = clean + _predicted(wet - clean, dice.randint(20, 85), dice.sometimes(0.5, 0.3, 1))
+        wet = clean + _predicted(wet - clean, rng.randint(20, 85), rng.sometimes(0.5, 0.3, 1))
     elif kind < 0.68:
-        quality = dice.randint(35, 95)
+        quality = rng.randint(35, 95)
         wet, clean = (np.stack([_jpeg(frame, quality) for frame in clip]) for clip in (wet, clean))
     clips = torch.from_numpy(np.stack([wet, clean])).float().clamp(0, 255).round() / 255
     return clips[0].permute(0, 3, 1, 2), clips[1].permute(0, 3, 1, 2)

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from derain.rain.dice import Dice
 from derain.rain.particles import streak_layer
+from derain.rain.rng import Rng
 from derain.rain.weather import Weather
 
 
@@ -16,11 +16,11 @@ def add_rain(scene: Tensor, weather: Weather, textures: Tensor | None = None) ->
     """`scene` (T, C, H, W), grey or RGB in 0..1, as seen through the rain."""
     size, light = (scene.shape[2], scene.shape[3]), weather.light
     layer = streak_layer(weather, len(scene), size, scene.device, textures)
-    dice = Dice(f"patches {weather.seed}")
-    layer *= (1 + light.patchiness * dice.field(1, size, 120).to(scene.device)).clamp_min(0)
+    rng = Rng(f"patches {weather.seed}")
+    layer *= (1 + light.patchiness * rng.field(1, size, 120).to(scene.device)).clamp_min(0)
     if light.shelter:  # behind leaves and walls, or outside the cone of a lamp
-        exposure = dice.field(1, size, dice.uniform(30, 90)).to(scene.device)
-        edge = dice.log_uniform(3, 20)
+        exposure = rng.field(1, size, rng.uniform(30, 90)).to(scene.device)
+        edge = rng.log_uniform(3, 20)
         layer *= torch.sigmoid((exposure - NormalDist().inv_cdf(light.shelter)) * edge)
 
     # A drop is a wide-angle lens: it shows a blend of its surroundings.

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from derain.rain.dice import Dice
+from derain.rain.rng import Rng
 
 
 def blur(clip: Tensor, sigma: float) -> Tensor:
@@ -21,16 +21,16 @@ def blur(clip: Tensor, sigma: float) -> Tensor:
     return planes.reshape(clip.shape)
 
 
-def wander(frames: int, speed: float, dice: Dice) -> Tensor:
+def wander(frames: int, speed: float, rng: Rng) -> Tensor:
     """A steady drift that is zero in mid-clip, and often shaky."""
-    shake = dice.randn(frames).cumsum(0) * dice.sometimes(0.6, 0.1, 0.5)
-    path = dice.gauss() * torch.arange(frames) + shake
+    shake = rng.randn(frames).cumsum(0) * rng.sometimes(0.6, 0.1, 0.5)
+    path = rng.gauss() * torch.arange(frames) + shake
     return speed * (path - path[frames // 2])
 
 
-def drift(frames: int, speed: float, dice: Dice) -> Tensor:
+def drift(frames: int, speed: float, rng: Rng) -> Tensor:
     """A path (T, 2) of (x, y), mostly sideways."""
-    return torch.stack([wander(frames, speed, dice), wander(frames, 0.6 * speed, dice)], 1)
+    return torch.stack([wander(frames, speed, rng), wander(frames, 0.6 * speed, rng)], 1)
 
 
 def view(

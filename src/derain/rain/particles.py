@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from derain.rain.dice import Dice
 from derain.rain.optics import blur, view
+from derain.rain.rng import Rng
 from derain.rain.weather import Curtain, Depth, Weather
 
 _MACROBLOCK = 16
@@ -25,15 +25,15 @@ def streak_layer(
 
     `textures` (N, 1, H, W) are pictures of upright streaks, each of mean 1, to draw drops with.
     """
-    dice = Dice(weather.seed)
-    gusts = (dice.randn(frames) * weather.wind).cumsum(0).to(device)
+    rng = Rng(weather.seed)
+    gusts = (rng.randn(frames) * weather.wind).cumsum(0).to(device)
     layer = torch.zeros(frames, 1, *size, device=device)
     for depth in weather.depths:
-        layer += _drops(weather, depth, gusts, size, dice, textures)
+        layer += _drops(weather, depth, gusts, size, rng, textures)
     if weather.curtain:
-        layer += _curtain(weather.curtain, gusts, size, dice)
+        layer += _curtain(weather.curtain, gusts, size, rng)
     if weather.linger:
-        blocks = dice.rand(frames - 1, 1, *(math.ceil(side / _MACROBLOCK) for side in size))
+        blocks = rng.rand(frames - 1, 1, *(math.ceil(side / _MACROBLOCK) for side in size))
         kept = F.interpolate(blocks.to(device), size) * weather.linger
         layer[1:] = torch.lerp(layer[1:], layer[:-1], kept)
     return layer
@@ -44,7 +44,7 @@ def _drops(
     depth: Depth,
     gusts: Tensor,
     size: tuple[int, int],
-    dice: Dice,
+    rng: Rng,
     textures: Tensor | None,
 ) -> Tensor:
     """One depth's streaks. Wide ones are drawn small and enlarged, which is far cheaper."""
@@ -57,9 +57,9 @@ def _drops(
     count = math.ceil(depth.coverage * float(stage.prod()) / streak_area)
 
     def uniform(*shape: int) -> Tensor:
-        return dice.rand(*shape).to(gusts.device)
+        return rng.rand(*shape).to(gusts.device)
 
-    sizes, turns = dice.randn(2, count).to(gusts.device)
+    sizes, turns = rng.randn(2, count).to(gusts.device)
     lengths = length * (weather.variety * sizes.clamp(-2, 1.5)).exp()
     angles = depth.direction + weather.scatter * turns + gusts[:, None]
     strokes = torch.stack([angles.sin(), angles.cos()], -1) * lengths[:, None]
@@ -106,11 +106,11 @@ def _splat(x: Tensor, y: Tensor, ink: Tensor, height: int, width: int) -> Tensor
     return canvas.view(-1, 1, height + 4, pitch)[..., 2:-2, 2:-2]
 
 
-def _curtain(curtain: Curtain, gusts: Tensor, size: tuple[int, int], dice: Dice) -> Tensor:
+def _curtain(curtain: Curtain, gusts: Tensor, size: tuple[int, int], rng: Rng) -> Tensor:
     """Noise stretched along the fall."""
     side = math.ceil(math.hypot(*size))
     cells = (round(side / curtain.length) + 2, round(side / curtain.width) + 2)
-    noise = dice.randn(len(gusts), 1, *cells).to(gusts.device)
+    noise = rng.randn(len(gusts), 1, *cells).to(gusts.device)
     noise = F.interpolate(noise, (side, side), mode="bilinear") * 1.3
     noise = view(noise, size, torch.zeros(len(gusts), 2), curtain.direction + gusts.cpu())
     return F.softplus(noise - curtain.gaps, 3) * curtain.opacity

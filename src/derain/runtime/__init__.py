@@ -1,68 +1,71 @@
-"""Run the network on a device."""
+"""Run a network on a device. A runtime does nothing else: it takes and gives NumPy arrays."""
 
-import math
-import os
+import logging
+import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Sequence
 from importlib.util import find_spec
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
-from derain.alignment.kit import Array
+import numpy as np
+
 from derain.errors import DerainError, needs_extra
-from derain.models.designs import Design
-from derain.models.weights import Weights, graph_path
+from derain.weights.architectures import Architecture
+from derain.weights.file import Weights, graph_path
 
-T = TypeVar("T")
-DEVICES = ("auto", "cpu", "cuda", "mps")
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-WORKERS = CORES // math.ceil(CORES / 6)  # frames in flight; further cores share each one's work
+log = logging.getLogger(__name__)
+Features = Sequence[Any]  # arrays of the runtime's own kind, which stay on its device
 
 
 class Runtime(Protocol):
-    """Arrays are float32. Safe from several threads; raises MemoryError if the device is full."""
+    """It is safe to call from several threads, and raises MemoryError if its device is full."""
 
+    name: str  # the library, device and precision, which together decide the exact pixels
     weights: Weights
-    design: Design
-    resident: bool = False  # whether frames are aligned on its device, as tensors
+    architecture: Architecture
 
-    def place(self, picture: Array) -> Array:
-        """Move a picture to where frames are aligned."""
-        return picture
+    def encode(self, planes: np.ndarray) -> Features:
+        """Turn one frame's planes (P, H, W) into its features."""
 
-    def hand_back(self, picture: Array, like: Array) -> Array:
-        """Move a picture from there to where `like` lies."""
-        return picture
-
-    def align(self, step: Callable[..., T], *arguments: Any) -> T:
-        """Take one step of alignment, on pictures that were placed."""
-        return step(*arguments)
-
-    def encode(self, planes: Array) -> Any:
-        """One frame's planes (P, H, W) to its features, in a form of the runtime's own."""
-
-    def decode(self, own: Any, *neighbours: Any) -> Array:
+    def decode(self, own: Features, *neighbours: Features) -> np.ndarray:
         """A frame's rain (C, H, W), from its features and then the past's and the future's."""
 
 
 def open_runtime(weights: Weights, device: str) -> Runtime:
-    if device not in DEVICES:
-        raise DerainError(f"device must be one of {', '.join(DEVICES)}, not {device!r}")
+    """`auto` takes an NVIDIA GPU only after the network has run on it."""
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
+        raise DerainError(f"device must be one of auto, cpu, cuda, cuda:N, mps, not {device!r}")
     if device == "auto":
-        device = "cuda" if _has_cuda() else "cpu"
-    exported = graph_path(weights.design, "decode").exists()
+        if _may_have_cuda():
+            try:
+                return _proven(open_runtime(weights, "cuda"))
+            except Exception as error:  # a GPU fails in many ways, and the CPU answers them all
+                reason = str(error).partition("\n")[0] or type(error).__name__
+                log.warning("the GPU cannot be used (%s), so the CPU is", reason)
+        device = "cpu"
+    exported = graph_path(weights.architecture, "decode").exists()
     if device == "cpu" and exported and find_spec("openvino"):  # a bare training host has none
         from derain.runtime.cpu import CpuRuntime
 
         return CpuRuntime(weights)
     with needs_extra("torch"):
-        from derain.runtime.gpu import GpuRuntime
         from derain.runtime.pytorch import TorchRuntime
-    return (GpuRuntime if device == "cuda" else TorchRuntime)(weights, device)
+    return TorchRuntime(weights, device)
 
 
-def _has_cuda() -> bool:
+def _may_have_cuda() -> bool:
     if not (shutil.which("nvidia-smi") and find_spec("torch")):  # spares a slow import
         return False
     import torch
 
     return torch.cuda.is_available()
+
+
+def _proven(runtime: Runtime) -> Runtime:
+    """PyTorch also calls a card available when it has no kernels for it."""
+    architecture = runtime.architecture
+    features = runtime.encode(np.zeros((architecture.planes, 64, 64), np.float32))
+    rain = runtime.decode(features, *[features] * (2 * architecture.reach))
+    if not np.isfinite(rain).all():
+        raise DerainError("it gives values that are not finite")
+    return runtime

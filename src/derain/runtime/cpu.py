@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from derain.errors import DerainError
-from derain.models.weights import Weights, graph_path
-from derain.runtime import CORES, WORKERS, Runtime
+from derain.threads import CORES, WORKERS
+from derain.weights.file import Weights, graph_path
 
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # it reports its own import, so this comes first
 
@@ -28,16 +28,23 @@ _SETTINGS = {
     "ENABLE_CPU_PINNING": False,  # alignment and the codecs share these cores
 }
 
+_SIZES = 32  # frame sizes whose compiled networks are kept
+
 Arrays = Sequence[np.ndarray]
 
 
-class CpuRuntime(Runtime):
+class CpuRuntime:
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
-        self.design = design = weights.design
+        self.name = "openvino int8" if weights.ranges and _HAS_INT8 else "openvino float32"
+        self.architecture = architecture = weights.architecture
         core = ov.Core()
-        self._encode = _Graph(core, graph_path(design, "encode"), weights) if design.reach else list
-        self._decode = _Graph(core, graph_path(design, "decode"), weights)
+        self._encode = (
+            _Graph(core, graph_path(architecture, "encode"), weights)
+            if architecture.reach
+            else list
+        )
+        self._decode = _Graph(core, graph_path(architecture, "decode"), weights)
 
     def encode(self, planes: np.ndarray) -> Arrays:
         return self._encode([np.ascontiguousarray(planes)[None]])
@@ -51,7 +58,7 @@ class _Graph:
         self._core, self._weights = core, weights
         self._graph = self._bind(core.read_model(path.read_bytes()))
         self._lock = threading.Lock()
-        self._idle = lru_cache(maxsize=2)(lambda shapes: list[ov.InferRequest]())
+        self._idle = lru_cache(maxsize=_SIZES)(lambda shapes: list[ov.InferRequest]())
 
     def __call__(self, inputs: Arrays) -> Arrays:
         shapes = tuple(array.shape for array in inputs)
@@ -76,12 +83,12 @@ class _Graph:
     def _bind(self, graph: ov.Model) -> ov.Model:
         """Turn the graph's weight inputs, whose names have dots, into constants."""
         tensors, inputs = self._weights.tensors, []
-        peaks = self._weights.peaks if _HAS_INT8 else {}
+        ranges = self._weights.ranges if _HAS_INT8 else {}
         try:
             for slot in graph.get_parameters():
-                if (name := slot.friendly_name) in peaks:
+                if (name := slot.friendly_name) in ranges:
                     for user in slot.output(0).get_target_inputs():
-                        quantise(user.get_node(), tensors[name], peaks[name])
+                        quantise(user.get_node(), tensors[name], ranges[name])
                 elif "." in name:
                     slot.output(0).replace(ov.op.Constant(tensors[name]).output(0))
                 else:

@@ -7,15 +7,15 @@ from openvino import opset13 as ops
 _LEVELS = 63  # 7-bit weights: without VNNI, a pair of 8-bit products overflows its 16 bits
 
 
-def quantise(conv: ov.Node, kernel: np.ndarray, peaks: np.ndarray) -> None:
-    """`peaks` holds the greatest magnitude of each input channel; anything beyond it is clipped."""
-    features, peaks = conv.input_value(0), peaks.reshape(1, -1, 1, 1)
+def quantise(conv: ov.Node, kernel: np.ndarray, ranges: np.ndarray) -> None:
+    """`ranges` holds the greatest magnitude of each input channel; more is clipped."""
+    features, ranges = conv.input_value(0), ranges.reshape(1, -1, 1, 1)
     signed = features.get_node().get_type_name() != "Relu"
     low, high = np.array([-128, 127] if signed else [0, 255], np.float32)
-    rounded = ops.fake_quantize(features, peaks * (low / high), peaks, low, high, 256)
+    rounded = ops.fake_quantize(features, ranges * (low / high), ranges, low, high, 256)
     conv.input(0).replace_source_output(rounded.output(0))
 
-    kernel = kernel * (peaks / high)
+    kernel = kernel * (ranges / high)
     steps = np.abs(kernel).max((1, 2, 3), keepdims=True) / _LEVELS + np.float32(1e-20)
     # On signed features, processors without VNNI halve the weights, which even ones survive.
     whole = ops.constant((_round(kernel / steps) * (1 + signed)).astype(np.int8))

@@ -10,7 +10,7 @@ from derain.data.clips import write_picture
 from derain.data.layouts import Pair, find_pairs
 from derain.errors import DerainError, needs_extra
 from derain.files import staged
-from derain.rain.dice import Dice
+from derain.rain.rng import Rng
 
 _CELL = (256, 160)
 _PATCH, _PATCHES, _CLIPS = 64, 400, 50
@@ -46,9 +46,9 @@ def draw_tsne(roots: Sequence[Path], path: Path) -> None:
 def streak_features(root: Path) -> np.ndarray:
     """Coarse log spectra of patches: they show direction, size and strength, but not position."""
     layers = [cv2.cvtColor(streaks, cv2.COLOR_RGB2GRAY) for _, streaks in _samples(root, _CLIPS)]
-    dice, window, features = Dice(0), cv2.createHanningWindow((_PATCH, _PATCH), cv2.CV_32F), []
-    for layer in dice.choices(layers, k=_PATCHES):
-        top, left = (dice.randint(0, max(side - _PATCH, 0)) for side in layer.shape)
+    rng, window, features = Rng(0), cv2.createHanningWindow((_PATCH, _PATCH), cv2.CV_32F), []
+    for layer in rng.choices(layers, k=_PATCHES):
+        top, left = (rng.randint(0, max(side - _PATCH, 0)) for side in layer.shape)
         patch = cv2.resize(layer[top : top + _PATCH, left : left + _PATCH], window.shape)
         power = np.abs(np.fft.fftshift(np.fft.fft2(patch * window))) ** 2
         features.append(np.log1p(power.reshape(16, 4, 16, 4).mean((1, 3)) / _PATCH**2).ravel())

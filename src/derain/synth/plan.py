@@ -10,7 +10,7 @@ from derain.data.clips import Clip, find_clips
 from derain.data.layouts import clip_name, find_unlabelled
 from derain.data.manifest import Entry
 from derain.errors import DerainError
-from derain.rain.dice import Dice
+from derain.rain.rng import Rng
 from derain.rain.showers import SHOWERS, sample_weather
 from derain.rain.weather import Weather
 
@@ -54,14 +54,14 @@ def plan(clean: Sequence[Path], real: Path | None, settings: Settings) -> list[O
     asked = {"train": settings.train, "test": settings.test}
     counts = {k: _LARA[k] if count is None and lara else count for k, count in asked.items()}
     orders = []
-    for split, names in _divide(list(scenes), counts, Dice(f"scenes {settings.seed}")).items():
+    for split, names in _divide(list(scenes), counts, Rng(f"scenes {settings.seed}")).items():
         rounds = zip_longest(*([(scene, *source) for source in scenes[scene]] for scene in names))
         sources = [source for one_of_each in rounds for source in one_of_each if source]
         count = len(sources) if counts[split] is None else counts[split]
         for i, (scene, name, clip) in enumerate(islice(cycle(sources), count)):
-            dice = Dice(f"{split} {settings.seed} {i}")
-            weather = sample_weather(dice, kind="additive" if lara else settings.preset)
-            start = dice.randint(0, max(clip.length() - settings.frames, 0))
+            rng = Rng(f"{split} {settings.seed} {i}")
+            weather = sample_weather(rng, kind="additive" if lara else settings.preset)
+            start = rng.randint(0, max(clip.length() - settings.frames, 0))
             entry = Entry(split, f"{i:05}", scene, name, start, asdict(weather))
             orders.append(Order(entry, clip, weather))
     if not orders:
@@ -72,9 +72,9 @@ def plan(clean: Sequence[Path], real: Path | None, settings: Settings) -> list[O
     return orders
 
 
-def _divide(scenes: list[str], counts: dict[str, int | None], dice: Dice) -> dict[str, list[str]]:
+def _divide(scenes: list[str], counts: dict[str, int | None], rng: Rng) -> dict[str, list[str]]:
     """No scene is in both splits."""
-    dice.shuffle(scenes)
+    rng.shuffle(scenes)
     train, test = counts["train"], counts["test"]
     if train == 0 or test == 0:
         return {"train" if test == 0 else "test": scenes}

@@ -17,13 +17,12 @@ from derain.data.clips import find_clips, limit_size, write_picture
 from derain.data.manifest import Manifest
 from derain.errors import DerainError
 from derain.files import SCRATCH, staged
-from derain.rain.dice import Dice
 from derain.rain.lighting import add_rain
 from derain.rain.optics import drift, view
-from derain.runtime import CORES
+from derain.rain.rng import Rng
 from derain.synth.plan import Order, Settings, plan
-from derain.threads import in_parallel
-from derain.training.footage import to_tensor
+from derain.threads import CORES, in_parallel
+from derain.training.supply.footage import to_tensor
 
 MAX_REAL_FRAMES = 120
 MAX_TEXTURES = 2000
@@ -95,7 +94,7 @@ def _make(order: Order, root: Path, settings: Settings, textures: Tensor | None)
     if weather:
         clean = to_tensor(frames, 3, source.path)
         if len(clean) == 1:
-            clean = _pan(clean, count, Dice(f"pan {weather.seed}"))
+            clean = _pan(clean, count, Rng(f"pan {weather.seed}"))
         rainy = (add_rain(clean / 255, weather, textures) * 255).round()
         _save(entry.folder(root, "clean"), _frames(clean))
         _save(entry.folder(root, "streaks"), _frames(rainy - clean))
@@ -103,11 +102,11 @@ def _make(order: Order, root: Path, settings: Settings, textures: Tensor | None)
     _save(entry.folder(root), frames)
 
 
-def _pan(photograph: Tensor, count: int, dice: Dice) -> Tensor:
+def _pan(photograph: Tensor, count: int, rng: Rng) -> Tensor:
     """A camera's drift over it, slowed if need be to keep the window inside."""
     height, width = photograph.shape[2:]
     size = (max(height * 7 // 16 * 2, 1), max(width * 7 // 16 * 2, 1))
-    path = drift(count, dice.log_uniform(0.3, 4), dice)
+    path = drift(count, rng.log_uniform(0.3, 4), rng)
     room = min(height - size[0], width - size[1]) / 2
     path *= min(1, room / max(float(path.abs().max()), 1e-6))
     return view(photograph.float(), size, path, mode="bicubic").round().clamp(0, 255)

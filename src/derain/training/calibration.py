@@ -14,23 +14,23 @@ _FLOOR = 0.125  # of a layer's peak: room for channels that these batches hardly
 
 
 @torch.no_grad()
-def measure_peaks(network: Derainer, batches: Iterable[Tensor]) -> dict[str, np.ndarray]:
+def measure_ranges(network: Derainer, batches: Iterable[Tensor]) -> dict[str, np.ndarray]:
     """For each kernel that may be rounded, the greatest magnitude of each of its input channels."""
-    peaks: dict[str, Tensor] = {}
+    ranges: dict[str, Tensor] = {}
 
     def note(name: str, _: nn.Module, inputs: tuple[Tensor]) -> None:
         found = inputs[0].abs().amax((0, 2, 3)).float()
-        peaks[name] = found.maximum(peaks.get(name, found))
+        ranges[name] = found.maximum(ranges.get(name, found))
 
     with ExitStack() as hooks:
         for name, layer in network.named_modules():
             if isinstance(layer, nn.Conv2d) and _may_round(name, layer):
                 hooks.enter_context(layer.register_forward_pre_hook(partial(note, name)))
         for batch in batches:
-            network(batch[:, :, : network.design.planes])
+            network(batch[:, :, : network.architecture.planes])
     return {
         f"{name}.weight": found.clamp(min=found.max() * _FLOOR + 1e-6).cpu().numpy()
-        for name, found in peaks.items()
+        for name, found in ranges.items()
     }
 
 

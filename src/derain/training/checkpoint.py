@@ -11,8 +11,8 @@ from torch import nn
 from torch.optim import Optimizer
 
 from derain.errors import DerainError
-from derain.models import container
 from derain.training.recipe import Recipe
+from derain.weights import container
 
 _UNSTATED = json.loads(json.dumps(asdict(Recipe())))  # for keys newer than a checkpoint
 

@@ -15,20 +15,20 @@ from lightning.fabric import Fabric
 from torch import Tensor
 
 from derain.errors import DerainError
-from derain.models.designs import DESIGNS
 from derain.nn.network import Derainer
 from derain.progress import show_progress
-from derain.rain.dice import Dice
-from derain.training.batches import Clips, batches
-from derain.training.calibration import measure_peaks
+from derain.rain.rng import Rng
+from derain.training.calibration import measure_ranges
 from derain.training.checkpoint import Checkpoint
 from derain.training.devices import keep_freed_memory, open_fabric
-from derain.training.inputs import Inputs
 from derain.training.losses import end_point_error, picture_loss, split
 from derain.training.monitor import Monitor
 from derain.training.optimizer import make_optimizers, set_pace
 from derain.training.orl import pseudo_batch
 from derain.training.recipe import Recipe
+from derain.training.supply.batches import Clips, batches
+from derain.training.supply.inputs import Inputs
+from derain.weights.architectures import ARCHITECTURES
 
 WEIGHTS, CHECKPOINT = "weights.safetensors", "checkpoint.safetensors"
 
@@ -94,8 +94,8 @@ def _fit(
             batch = next(supply)
             count = len(batch)
             if recipe.orl and isinstance(network, Derainer):
-                dice = Dice(f"orl {recipe.seed} {fabric.global_rank} {clock.step}")
-                pseudo = pseudo_batch(network, inputs.real, recipe, count, dice)
+                rng = Rng(f"orl {recipe.seed} {fabric.global_rank} {clock.step}")
+                pseudo = pseudo_batch(network, inputs.real, recipe, count, rng)
                 batch = torch.cat([batch, pseudo.to(fabric.device)])
             if recipe.schedule == "decay":
                 set_pace(optimizers, clock.step, progress)
@@ -115,7 +115,7 @@ def _fit(
     if fabric.is_global_zero:
         weights = network.to_weights()
         if recipe.calibration and isinstance(network, Derainer):
-            weights.peaks.update(measure_peaks(network, islice(supply, recipe.calibration)))
+            weights.ranges.update(measure_ranges(network, islice(supply, recipe.calibration)))
         weights.save(folder / WEIGHTS)
 
 
@@ -123,9 +123,9 @@ def _measure(
     model: Callable, batch: Tensor, count: int, recipe: Recipe
 ) -> tuple[Tensor, list[Tensor]]:
     """The loss, and rows of pictures to show. Examples after the first `count` are ORL's."""
-    if not (design := DESIGNS.get(recipe.network)):
+    if not (architecture := ARCHITECTURES.get(recipe.network)):
         return end_point_error(model(batch[:, 0, :6]), batch[:, 0, 6:]), [batch[:, 0, :3]]
-    planes, rainy, truth = split(batch, design)
+    planes, rainy, truth = split(batch, architecture)
     derained = rainy - model(planes)
     loss = picture_loss(derained[:count], truth[:count], recipe)
     if recipe.orl:

@@ -4,14 +4,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from derain.models.designs import Design
 from derain.training.recipe import Recipe
+from derain.weights.architectures import Architecture
 
 
-def split(batch: Tensor, design: Design) -> tuple[Tensor, Tensor, Tensor]:
+def split(batch: Tensor, architecture: Architecture) -> tuple[Tensor, Tensor, Tensor]:
     """A batch's planes, and the rainy and true pictures of the frames that get an output."""
-    inner = batch[:, design.reach : batch.shape[1] - design.reach]
-    colours = design.colours
+    inner = batch[:, architecture.reach : batch.shape[1] - architecture.reach]
+    colours = architecture.colours
     return batch[:, :, :-colours], inner[:, :, :colours], inner[:, :, -colours:]
 
 

@@ -7,8 +7,8 @@ from typing import Literal, Self, get_args, get_origin
 
 from derain.alignment.stack import MIN_SIDE, MULTIPLE
 from derain.errors import DerainError
-from derain.models.designs import DESIGNS
-from derain.models.weights import BUNDLED, PARTS
+from derain.weights.architectures import ARCHITECTURES
+from derain.weights.file import BUNDLED, PARTS
 
 Precision = Literal["auto", "32-true", "bf16-mixed"]
 _MAY_BE_ZERO = ("seed", "weight_decay", "dry", "fresh", "orl", "calibration")
@@ -72,10 +72,12 @@ class Recipe:
             raise DerainError(f"without must list parts of the paper network: {', '.join(PARTS)}")
         if self.calibration and self.network not in BUNDLED:
             raise DerainError(f"calibration is for {' and '.join(BUNDLED)}")
-        design = DESIGNS.get(self.network)
-        if design and self.frames <= 2 * design.reach:
-            raise DerainError(f"frames must be at least {2 * design.reach + 1} for {self.network}")
-        if not design and (self.orl or self.frames > 1):
+        architecture = ARCHITECTURES.get(self.network)
+        if architecture and self.frames <= 2 * architecture.reach:
+            raise DerainError(
+                f"frames must be at least {2 * architecture.reach + 1} for {self.network}"
+            )
+        if not architecture and (self.orl or self.frames > 1):
             raise DerainError(f"{self.network} takes neither orl nor frames")
 
     @classmethod

@@ -1,1 +1,1 @@
-"""Frames, and the files and folders that hold them. The only importer of PyAV."""
+"""Files, folders and streams of frames. This is the only package that imports PyAV."""

@@ -12,10 +12,10 @@ import cv2
 import numpy as np
 from av.codec import find_best_pix_fmt_of_list
 
+from derain.frames.frame import Orientation, darken
+from derain.frames.picture import Picture
 from derain.video import colour
-from derain.video.frame import Orientation, darken
-from derain.video.picture import Picture
-from derain.video.still import Still
+from derain.video.stills.still import Still
 
 # Formats whose luma, or whose green, blue and red, each fill a plane of whole numbers.
 _PLANAR = re.compile(r"(yuv[aj]?4\d\dp|gray|gbra?p)(\d+le)?")

@@ -1,0 +1,28 @@
+"""`derain export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from derain.cli.common import Overwrite, check_new
+from derain.errors import needs_extra
+
+
+def export(
+    output: Annotated[Path, Option("--output", "-o", help="The ONNX file to write.")],
+    model: Annotated[str, Option(help="A bundled model's name, or a weights file.")] = "fast",
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a network as ONNX, for programs that do not use derain.
+
+    \b
+    derain export --model fast -o fast.onnx
+    """
+    check_new(output, overwrite, [Path(model)])
+    with needs_extra("export"):
+        from derain.nn.export import export_model
+        from derain.weights.file import Weights
+
+    export_model(Weights.load(model), output)
+    print(output)

@@ -1,0 +1,42 @@
+"""`derain train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from derain.cli.common import Device, Quiet
+from derain.errors import needs_extra
+
+
+def train(
+    recipe: Annotated[Path, Argument(help="A TOML recipe, such as recipes/fast.toml.")],
+    data: Annotated[Path, Option(help="Rain-free videos and photographs, or a paired data set.")],
+    output: Annotated[Path, Option("--output", "-o", help="The run's folder.")],
+    start: Annotated[
+        str | None, Option(help="Weights to go on from: a bundled model's name, or a file.")
+    ] = None,
+    flow: Annotated[Path | None, Option(help="SPyNet weights for the paper network.")] = None,
+    real: Annotated[Path | None, Option(help="Unlabelled rainy footage, for ORL.")] = None,
+    minutes: Annotated[
+        float | None, Option(min=0.001, help="Fit the whole schedule into this time.")
+    ] = None,
+    device: Device = "auto",
+    devices: Annotated[int, Option(min=1, help="GPUs, or processes on a CPU.")] = 1,
+    nodes: Annotated[int, Option(min=1, help="Machines that each run this command.")] = 1,
+    workers: Annotated[int, Option(min=0, help="Rendering processes for each device.")] = 0,
+    quiet: Quiet = False,
+) -> None:
+    """Train a model on synthetic rain, or on pairs. The same command resumes a run.
+
+    \b
+    derain train recipes/fast.toml --data footage -o runs/mine --minutes 10
+    """
+    with needs_extra("train"):
+        from derain.training import loop
+        from derain.training.recipe import Recipe
+        from derain.training.supply.inputs import Inputs
+
+    resources = loop.Resources(device, devices, workers, minutes, quiet, nodes)
+    plan = Recipe.load(recipe)
+    print(loop.train(plan, Inputs.load(plan, data, real, start, flow), output, resources))

@@ -1,0 +1,1 @@
+"""Tools that help an editor to judge footage."""

@@ -1,0 +1,33 @@
+"""All that the streams of one model share."""
+
+from typing import Self
+
+from derain.engine.engine import EVERY_FRAME, Engine
+from derain.engine.settings import Settings
+from derain.engine.workers import Workers
+from derain.runtime import Runtime, open_runtime
+from derain.weights.file import Weights
+
+_DEFAULTS = Settings()
+
+
+class Backend:
+    """A model's compiled networks and worker threads. It keeps no state of any stream."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime, self.weights = runtime, runtime.weights
+        self.architecture = runtime.architecture
+        self._workers = Workers()
+
+    @classmethod
+    def open(cls, weights: Weights, device: str) -> Self:
+        return cls(open_runtime(weights, device))
+
+    def engine(
+        self, settings: Settings = _DEFAULTS, first: int = 0, wanted: range = EVERY_FRAME
+    ) -> Engine:
+        """An engine for one stream, whose frames are numbered from `first`.
+
+        Frames outside `wanted` serve only as neighbours, and are not returned.
+        """
+        return Engine(self.runtime, self._workers, settings, first, wanted)

@@ -1,0 +1,1 @@
+"""Jobs from disk to disk, which can be resumed and shared among machines."""

@@ -1,0 +1,100 @@
+"""Share a job's parts among processes or machines that see the same files."""
+
+import logging
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from concurrent.futures import Executor, Future
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from derain.engine.backend import Backend
+from derain.errors import DerainError, needs_extra
+from derain.jobs.file.input import FileInput, Mark
+from derain.jobs.file.parts import PartMaker
+from derain.jobs.workspace import Workspace
+from derain.options import Notes, Options, Tally
+from derain.threads import CORES, WORKERS
+from derain.weights.file import Weights
+
+_WEIGHTS = "weights.safetensors"
+_loaded: dict[str, Backend] = {}  # a worker's last model, by its digest
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Executor]:
+    """To a Dask scheduler, or for `local` to workers started here: one a GPU, if there are any."""
+    with needs_extra("cluster"):
+        import distributed
+
+    with ExitStack() as stack:
+        scheduler: Any = address
+        if address == "local":
+            places = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in _gpus()] or [{}] * (CORES // WORKERS)
+            here = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+            limits = {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.ERROR}
+            workers = {
+                i: {"cls": distributed.Nanny, "options": here | limits | {"env": place}}
+                for i, place in enumerate(places)
+            }
+            head = {"cls": distributed.Scheduler, "options": here}
+            cluster = distributed.SpecCluster(workers, head, silence_logs=logging.ERROR)
+            scheduler = stack.enter_context(cluster)
+        try:
+            client = stack.enter_context(distributed.Client(scheduler, timeout=10))
+        except (OSError, ValueError) as error:
+            raise DerainError(f"{address}: no Dask scheduler answers there") from error
+        yield client.get_executor(pure=False)
+
+
+def spread(
+    maker: PartMaker, first: int, since: Mark | None, executor: Executor, tally: Tally
+) -> None:
+    """Read through the source to mark where parts begin, and hand each out as it is found."""
+    work, source, weights = maker.work, maker.source, maker.backend.weights
+    weights.save(work.folder / _WEIGHTS)
+    job = (source.path.absolute(), work, maker.options, weights.digest())
+    tasks: dict[int, Future[int]] = {}
+
+    def hand_out(index: int, start: Mark | None) -> None:
+        if index >= first and index not in tasks:
+            tasks[index] = executor.submit(_make_part, *job, index, start)
+
+    try:
+        hand_out(first, since)
+        engine = maker.backend.engine(
+            maker.options.settings, since.number if since else 0, range(0)
+        )
+        with engine, closing(source.frames(since)) as frames:
+            for frame in maker.marking(frames, engine, hand_out):
+                engine.push(frame)
+        for task in tasks.values():
+            tally.advance(task.result())
+    finally:
+        for task in tasks.values():
+            task.cancel()
+
+
+def _make_part(
+    path: Path, work: Workspace, options: Options, digest: str, index: int, since: Mark | None
+) -> int:
+    """On a worker. Returns the number of frames, which is 0 just past the end."""
+    if not path.exists() or not work.folder.exists():
+        raise DerainError("a worker cannot see it or the output's folder under the same path")
+    if not work.record(index):
+        if not (backend := _loaded.get(digest)):
+            _loaded.clear()
+            backend = _loaded[digest] = Backend.open(Weights.load(work.folder / _WEIGHTS), "auto")
+        with closing(FileInput(path, options, notes := Notes())) as source:
+            PartMaker(source, work, backend, options, notes).make(index, since, 1, lambda: None)
+    return (work.record(index) or {"frames": 0})["frames"]
+
+
+def _gpus() -> list[str]:
+    if "CUDA_VISIBLE_DEVICES" in os.environ or not shutil.which("nvidia-smi"):
+        return os.environ.get("CUDA_VISIBLE_DEVICES", "").replace(",", " ").split()
+    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    listed = subprocess.run(query, capture_output=True, text=True, check=False)
+    return [] if listed.returncode else listed.stdout.split()

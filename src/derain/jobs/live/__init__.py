@@ -1,0 +1,1 @@
+"""Jobs whose input or output is a stream, a pipe or a camera."""

@@ -1,0 +1,61 @@
+"""What jobs on disk and live jobs share about their outputs."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from derain.errors import DerainError
+from derain.jobs.targets import is_folder
+from derain.options import Notes, Options
+from derain.threads import in_parallel
+from derain.video.stills.still import Still
+
+if TYPE_CHECKING:
+    from derain.video.decoded import Decoded
+    from derain.video.write.encoder import Template
+
+
+def to_pictures(frames: Iterable["Still | Decoded"], place: Path, target: Path, done: int) -> int:
+    """Write at `place` what `target` names: one picture, or a folder that has `done` already.
+
+    Pictures keep their names, and a video's frames are numbered from 1. Returns their count.
+    """
+    if folder := is_folder(target):
+        place.mkdir(exist_ok=True)
+
+    def save(number: int, frame: "Still | Decoded") -> None:
+        if not folder and number > 1:
+            raise DerainError("several frames cannot go into one picture; name a video or a folder")
+        if not isinstance(frame, Still):
+            frame = Still(frame.to_picture().pixels, True, name=f"{number:06}.png")
+        frame.write(place / frame.name if folder else place)
+
+    jobs = (partial(save, *numbered) for numbered in enumerate(frames, done + 1))
+    return sum(1 for _ in in_parallel(jobs, 2))
+
+
+def template(
+    first: "Still | Decoded", reader: Any, options: Options, notes: Notes, live: bool = False
+) -> "Template":
+    from derain.video.decoded import as_decoded
+    from derain.video.write.encoder import Template
+
+    if isinstance(first, Still) and not options.rate:
+        notes.add(f"frames have no rate, so {reader.rate} a second was used; --fps sets another")
+    original = getattr(reader, "stream", None)
+    return Template(as_decoded(first), original, reader.rate, options, notes, live)
+
+
+def check_pictures(options: Options, from_video: bool, notes: Notes) -> None:
+    if options.codec or options.preset or options.crf is not None:
+        raise DerainError("--codec, --crf and --preset need a video file as the output")
+    if from_video:
+        notes.add("pictures hold no sound, other tracks or timestamps")
+
+
+def counted(frames: Iterable[Any], progress: Callable[[], None]) -> Iterator[Any]:
+    """Report each frame once it has been written."""
+    for frame in frames:
+        yield frame
+        progress()

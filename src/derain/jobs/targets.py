@@ -1,0 +1,113 @@
+"""Decide where outputs go, and that writing them loses nothing."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from derain.addresses import Address, public
+from derain.errors import DerainError
+from derain.files import (
+    PICTURE_SUFFIXES,
+    UNFINISHED,
+    VIDEO_SUFFIXES,
+    is_media,
+    is_picture,
+    list_frames,
+    visible_folders,
+)
+from derain.jobs.workspace import Workspace
+
+MARK = ".derained"
+
+
+def default_target(source: Address) -> Path:
+    if not isinstance(source, Path):
+        raise DerainError(f"{public(source)}: a stream needs an output; name one with -o")
+    if source.is_dir():
+        folder = source.resolve() if source.name in ("", "..") else source
+        return folder.with_name(folder.name + MARK)
+    known = source.suffix.lower() in PICTURE_SUFFIXES | VIDEO_SUFFIXES
+    return source.with_name(
+        source.stem + MARK + source.suffix if known else f"{source.name}{MARK}.mkv"
+    )
+
+
+def is_folder(target: Path) -> bool:
+    """A name without a file extension is a folder, even one with dots such as `take.2`."""
+    extension = target.suffix[1:]
+    return (
+        target.is_dir()
+        or not (extension[:1].isalpha() or extension in ("3gp", "264"))
+        or len(extension) > 4
+    )
+
+
+def is_video(target: Path) -> bool:
+    return not is_folder(target) and not is_picture(target)
+
+
+def is_finished(source: Path, target: Path) -> bool:
+    """An output appears only when it is whole, so one that is newer than its input is done."""
+    if not _is_taken(target) or Workspace.of(target).folder.exists() or not source.exists():
+        return False
+    files = [source, *(list_frames(source) if source.is_dir() else ())]
+    changed = max(file.stat().st_mtime for file in files)
+    return not target.samefile(source) and target.stat().st_mtime >= changed
+
+
+def _is_taken(target: Path) -> bool:
+    if target.is_dir():
+        return any(path.suffix != UNFINISHED for path in target.iterdir())
+    return target.exists()
+
+
+def check_target(source: Address, target: Path, overwrite: bool) -> None:
+    if not target.exists():
+        return
+    if isinstance(source, Path):
+        holds_input = is_picture(source) and target / source.name
+        if any(path and path.exists() and path.samefile(source) for path in (target, holds_input)):
+            raise DerainError("the output would replace the input; choose another name")
+    if not overwrite and _is_taken(target):
+        raise DerainError(f"{target} exists; pass --overwrite to replace it")
+
+
+def plan(inputs: Sequence[Address], output: Address | None) -> Sequence[tuple[Address, Address]]:
+    """Pair each input with its output. Several inputs, or a folder of videos, go into a folder."""
+    paths = [path for path in inputs if isinstance(path, Path)]
+    if len(paths) < len(inputs):
+        if len(inputs) > 1:
+            raise DerainError("a stream must be the only input")
+        return [(inputs[0], output or default_target(inputs[0]))]
+    found = [pair for path in paths for pair in _expand(path, output)]
+    if output is None:
+        pairs = [(source, default_target(source)) for source, _ in found]
+    elif len(inputs) == 1 and found[0][0] == inputs[0]:
+        return [(inputs[0], output)]
+    elif isinstance(output, Path) and is_folder(output):
+        pairs = [(source, output / name) for source, name in found]
+    else:
+        raise DerainError(f"{public(output)}: with several inputs, the output must be a folder")
+    taken = {str(source.resolve()).casefold(): source for source, _ in pairs}
+    for source, target in pairs:
+        if (key := str(target.resolve()).casefold()) in taken:
+            raise DerainError(f"{source}: its output {target} would clash with {taken[key]}")
+        taken[key] = source
+    return pairs
+
+
+def _expand(path: Path, output: Address | None) -> list[tuple[Path, Path]]:
+    """The jobs in `path`, each with its name inside an output folder."""
+    if path.is_dir():
+        # An output folder inside the tree holds no inputs.
+        inner = output.resolve() if isinstance(output, Path) else path.resolve()
+        videos = [
+            video
+            for folder in visible_folders(path)
+            if path.resolve().is_relative_to(inner) or not folder.resolve().is_relative_to(inner)
+            for video in sorted(folder.iterdir())
+            if is_media(video, VIDEO_SUFFIXES) and not video.stem.endswith(MARK)
+        ]
+        # A poster may lie among videos, and a preview among frames: the greater number decides.
+        if videos and len(videos) >= sum(is_media(p, PICTURE_SUFFIXES) for p in path.iterdir()):
+            return [(video, video.relative_to(path)) for video in videos]
+    return [(path, Path(default_target(path).name.replace(MARK, "", 1)))]

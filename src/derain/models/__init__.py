@@ -1,1 +1,0 @@
-"""The weights format, and the bundled weights with their model card."""

@@ -1,0 +1,1 @@
+"""ASF-Net as published, with its optical flow network."""

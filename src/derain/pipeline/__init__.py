@@ -1,1 +1,0 @@
-"""From frames to derained frames: neighbours, cuts, repeats, threads and whole jobs."""

@@ -1,0 +1,1 @@
+"""Rain-free shots, with things in them that must not be taken for rain."""

@@ -1,0 +1,86 @@
+"""Turn clean footage into endless varied shots, full of things that must not be taken for rain."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from derain.rain.optics import blur, drift, view, wander
+from derain.rain.rng import Rng
+from derain.rain.scenes import props
+
+_PROPS = {
+    props.blobs: 0.18,
+    props.poles: 0.22,
+    props.specks: 0.06,
+    props.glints: 0.05,
+    props.ripples: 0.1,
+    props.lines: 0.12,
+    props.balls: 0.22,
+    props.captions: 0.05,
+}
+
+
+def sample_scene(footage: Sequence[Tensor], frames: int, size: tuple[int, int], rng: Rng) -> Tensor:
+    """A rain-free shot (T, C, H, W) in 0..1, from uint8 clips (T, C, H, W) and photographs."""
+    scene = _shot(footage, frames, size, rng)
+    for prop, probability in _PROPS.items():
+        if rng.chance(probability):
+            mask = prop(frames, size, rng).to(scene.device)
+            scene = torch.lerp(scene, _paint(prop, footage, scene, rng), mask)
+    return _grade(scene, rng)
+
+
+def _shot(footage: Sequence[Tensor], frames: int, size: tuple[int, int], rng: Rng) -> Tensor:
+    """Part of one clip, at another pace and through a moving camera."""
+    clip = rng.choices(footage, [2 if len(clip) > 1 else 1 for clip in footage])[0]
+    pace = min(rng.choice((1, 1, 1, 1, 2, 2, 3, 5)), (len(clip) - 1) // max(frames - 1, 1))
+    start = rng.randrange(len(clip) - pace * (frames - 1))
+    order = [start + pace * i for i in range(frames)]
+    clip = torch.stack([clip[i] for i in order[:: rng.choice((1, -1))]]).float()
+
+    speed = rng.sometimes(0.45 if pace else 0.8, 0.2, 9)
+    step = rng.log_uniform(0.4, 1.6) if rng.chance(0.55) else 1.0
+    room = [max(clip.shape[2 + i] - step * size[i], 0) // 2 for i in (1, 0)]
+    centre = torch.tensor([round(rng.uniform(-side, side)) for side in room])
+    seen = view(
+        clip,
+        size,
+        shift=centre + drift(frames, speed * step, rng),
+        angle=wander(frames, speed * 0.0007, rng),
+        step=step * wander(frames, speed * 0.001, rng).exp(),
+        mode="bicubic" if speed or step != 1 else "nearest",
+    )
+    return seen / 255
+
+
+def _paint(prop: object, footage: Sequence[Tensor], scene: Tensor, rng: Rng) -> Tensor:
+    """What a prop is made of: a plain bright tone, or for large ones often a texture."""
+    tone = scene.new_tensor(rng.uniform(0.55, 1) if rng.chance(0.7) else rng.random())
+    if prop not in (props.blobs, props.poles):
+        return tone
+    size = (scene.shape[2], scene.shape[3])
+    shift = drift(len(scene), rng.log_uniform(1, 14), rng)
+    return view(torch.lerp(_shot(footage, 1, size, rng), tone, rng.random()), size, shift)
+
+
+def _grade(scene: Tensor, rng: Rng) -> Tensor:
+    """Exposure, night, haze, flicker, focus, sharpening and grain."""
+    gamma, gain = rng.log_uniform(0.7, 1.7), rng.uniform(0.55, 1.25)
+    scene = scene.clamp(1e-4, 1).log_().mul_(gamma).exp_().mul_(gain)  # faster than a power
+    if rng.chance(0.12):  # dark, but for the halos of lamps
+        size = (scene.shape[2], scene.shape[3])
+        halos = torch.sigmoid(2 * rng.field(1, size, rng.uniform(50, 130)) - 2).to(scene.device)
+        scene = scene * rng.uniform(0.1, 0.5) + halos * rng.uniform(0.2, 1)
+    scene = torch.lerp(scene, scene.new_tensor(rng.uniform(0.3, 0.9)), rng.sometimes(0.3, 0.1, 0.7))
+    scene *= 1 + rng.randn(len(scene), 1, 1, 1).to(scene.device) * rng.sometimes(0.3, 0.003, 0.025)
+    if rng.chance(0.1):
+        scene = blur(scene, rng.log_uniform(1, 4))
+    elif rng.chance(0.45):
+        scene += (scene - blur(scene, rng.uniform(0.6, 1.2))) * rng.uniform(0, 1.8)
+    if rng.chance(0.3):
+        grain = rng.randn(len(scene), 1, *scene.shape[2:]).to(scene.device)
+        if rng.chance(0.4):  # film's is coarser than a sensor's
+            grain = 2 * blur(grain, rng.uniform(0.5, 0.9))
+        scene += grain * rng.log_uniform(0.002, 0.02)
+    return scene.clamp(0, 1)

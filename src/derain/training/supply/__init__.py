@@ -1,0 +1,1 @@
+"""The supply of training examples, from footage on disk to batches."""

@@ -1,0 +1,72 @@
+"""Gather what a run learns from and starts from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from derain.data.layouts import find_unlabelled
+from derain.errors import DerainError
+from derain.nn.asfnet.spynet import read_spynet
+from derain.nn.assembly import build, load_into
+from derain.nn.network import Network
+from derain.training.recipe import Recipe
+from derain.training.supply.footage import fingerprint, load_clip
+from derain.training.supply.sources import Rendered, Source, open_source
+from derain.weights.architectures import ARCHITECTURES
+from derain.weights.file import Weights
+
+
+@dataclass
+class Inputs:
+    source: Source
+    real: Sequence[Tensor] = ()  # unlabelled rainy clips, for ORL
+    start: Weights | None = None
+    flow: Weights | None = None  # of the SPyNet in `paper`
+
+    @classmethod
+    def load(
+        cls,
+        recipe: Recipe,
+        data: Path,
+        real: Path | None = None,
+        start: str | Path | None = None,
+        flow: Path | None = None,
+    ) -> Self:
+        if bool(recipe.orl) != bool(real):
+            raise DerainError("ORL needs both --real FOOTAGE and a recipe with orl above 0")
+        if recipe.orl and not start:
+            raise DerainError("ORL goes on from a trained model; name it with --start")
+        if flow and (recipe.network != "paper" or "flow" in recipe.without):
+            raise DerainError("--flow is for a paper network that has its flow")
+        architecture = ARCHITECTURES.get(recipe.network)
+        weights = (
+            (Weights.load(start) if architecture else read_spynet(Path(start))) if start else None
+        )
+        motion = read_spynet(flow) if flow else None
+        colours = architecture.colours if architecture else 3
+        source = open_source(data, recipe, colours)
+        if not architecture and not isinstance(source, Rendered):
+            raise DerainError(f"{data}: SPyNet trains on clean footage, not on a paired data set")
+        clips = [load_clip(clip, colours) for clip in find_unlabelled(real)] if real else []
+        return cls(source, clips, weights, motion)
+
+    def first_network(self, recipe: Recipe) -> Network:
+        torch.manual_seed(recipe.seed)
+        network = build(recipe.network, recipe.channels, recipe.without)
+        if self.start:
+            load_into(network, self.start)
+        if self.flow:
+            load_into(network.flow, self.flow)  # type: ignore[arg-type]
+        return network
+
+    def fingerprints(self) -> dict[str, str | None]:
+        return {
+            "footage": self.source.fingerprint(),
+            "real": fingerprint([tuple(clip.shape) for clip in self.real]) if self.real else None,
+            "start": self.start.digest() if self.start else None,
+            "flow": self.flow.digest() if self.flow else None,
+        }

@@ -1,0 +1,86 @@
+"""Where rainy clips and their truths come from: the renderer, or a paired data set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from derain.data.layouts import Pair, find_pairs
+from derain.errors import DerainError
+from derain.rain.camera import record
+from derain.rain.lighting import add_rain
+from derain.rain.rng import Rng
+from derain.rain.scenes.scene import sample_scene
+from derain.rain.showers import sample_weather
+from derain.training.recipe import Recipe
+from derain.training.supply.footage import excerpt, fingerprint, load_footage, to_tensor
+
+
+class Source(Protocol):
+    def sample(self, frames: int, side: int, rng: Rng) -> tuple[Tensor, Tensor]:
+        """A rainy clip and its truth, (frames, C, side, side) in 0..1."""
+
+    def fingerprint(self) -> str: ...
+
+
+@dataclass
+class Rendered:
+    footage: Sequence[Tensor]
+    rain: str
+    dry: float
+
+    def sample(self, frames: int, side: int, rng: Rng) -> tuple[Tensor, Tensor]:
+        # To a network, 4K is a smaller picture enlarged: scene, motion and rain alike.
+        enlarged = self.rain == "varied" and rng.chance(0.12)
+        drawn = round(side / rng.log_uniform(2, 5)) if enlarged else side
+        return self.rain_on(sample_scene(self.footage, frames, (drawn, drawn), rng), rng, side)
+
+    def rain_on(self, scene: Tensor, rng: Rng, side: int) -> tuple[Tensor, Tensor]:
+        rainy = add_rain(scene, sample_weather(rng, self.dry, self.rain))
+        if side != scene.shape[3]:
+            rainy, scene = (
+                F.interpolate(c, side, mode="bicubic").clamp(0, 1) for c in (rainy, scene)
+            )
+        return record(rainy, scene, rng) if self.rain == "varied" else (rainy, scene)
+
+    def fingerprint(self) -> str:
+        return fingerprint([tuple(clip.shape) for clip in self.footage])
+
+
+@dataclass
+class Paired:
+    """Read from disk as needed, so a data set may be of any size."""
+
+    pairs: Sequence[Pair]
+    colours: int
+
+    def sample(self, frames: int, side: int, rng: Rng) -> tuple[Tensor, Tensor]:
+        pair = rng.choice(self.pairs)
+        assert pair.clean
+        start = rng.randint(0, max(pair.rainy.length() - frames, 0))
+        rainy, clean = (
+            to_tensor(clip.frames(start, frames), self.colours, clip.path)
+            for clip in (pair.rainy, pair.clean)
+        )
+        if rainy.shape != clean.shape:
+            raise DerainError(f"{pair.clean.path}: differs in size from {pair.rainy.path}")
+        piece = excerpt(torch.cat([rainy, clean], 1), frames, side, rng)
+        return piece[:, : self.colours], piece[:, self.colours :]
+
+    def fingerprint(self) -> str:
+        return fingerprint([(pair.name, pair.rainy.length()) for pair in self.pairs])
+
+
+def open_source(data: Path, recipe: Recipe, colours: int) -> Source:
+    """A paired data set's training clips, or else clean footage to render rain on."""
+    if not (paired := [pair for pair in find_pairs(data) if pair.clean]):
+        return Rendered(load_footage(data, colours), recipe.rain, recipe.dry)
+    if not (pairs := [pair for pair in paired if pair.split != "test"]):
+        raise DerainError(f"{data}: has only test clips, which are never trained on")
+    for pair in pairs:
+        pair.check()
+    return Paired(pairs, colours)

@@ -1,0 +1,1 @@
+"""Readers, which turn an input into frames."""

@@ -1,0 +1,1 @@
+"""Picture files, which hold one frame each."""

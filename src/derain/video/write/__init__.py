@@ -1,0 +1,1 @@
+"""Writers, which turn frames into an output."""

@@ -1,0 +1,1 @@
+"""The description of a network, the file that holds its weights, and the bundled weights."""

@@ -1,0 +1,80 @@
+"""A trained network on disk. Reading one needs no PyTorch."""
+
+import hashlib
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from derain.errors import DerainError
+from derain.weights import container
+from derain.weights.architectures import ARCHITECTURES, Architecture
+
+FOLDER = Path(__file__).parent / "bundled"
+BUNDLED = {name: FOLDER / f"{name}.safetensors" for name in ("fast", "best")}
+NETWORKS = (*ARCHITECTURES, "spynet")
+PARTS = ("flow", "dilation", "shift")  # of `paper`, which Table V switches off
+_RANGES = "peaks/"
+
+
+def graph_path(architecture: Architecture, stage: str) -> Path:
+    """The ONNX graph of a network's `encode` or `decode`, which takes the weights as inputs."""
+    return FOLDER / f"{architecture.name}-{stage}.onnx"
+
+
+@dataclass(frozen=True)
+class Weights:
+    network: str
+    channels: tuple[int, ...]
+    tensors: dict[str, np.ndarray]
+    without: tuple[str, ...] = ()
+    ranges: dict[str, np.ndarray] = field(default_factory=dict)  # of kernels' inputs, for int8
+
+    @property
+    def architecture(self) -> Architecture:
+        if self.network not in ARCHITECTURES:
+            raise DerainError(f"these weights are for {self.network}, which removes no rain")
+        return ARCHITECTURES[self.network]
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(repr((self.network, self.without)).encode())
+        for _, array in sorted(self._arrays().items()):
+            digest.update(array.tobytes())
+        return digest.hexdigest()[:12]
+
+    def save(self, path: Path) -> None:
+        facts = {"network": self.network, "channels": self.channels}
+        facts |= {"without": self.without} if self.without else {}
+        container.write(path, "weights", facts, self._arrays())
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return self.tensors | {_RANGES + name: array for name, array in self.ranges.items()}
+
+    @classmethod
+    def load(cls, model: str | PathLike[str]) -> Self:
+        """`model` is the name of bundled weights, or a file."""
+        path = BUNDLED.get(model, Path(model)) if isinstance(model, str) else Path(model)
+        if model == "paper" and not path.is_file():
+            raise DerainError(
+                "no paper weights are bundled; train them with `derain train recipes/paper.toml "
+                "--data FOOTAGE -o runs/paper` (see docs/paper.md), "
+                "and pass --model runs/paper/weights.safetensors"
+            )
+        if not path.is_file():
+            raise DerainError(f"{model}: not a weights file or a model name ({', '.join(BUNDLED)})")
+        facts, tensors = container.read(path, "weights", {"network", "channels"}, {"without"})
+        network, channels, without = facts["network"], facts["channels"], facts.get("without", [])
+        if network not in NETWORKS:
+            raise DerainError(f"{path}: holds the network {network!r}; upgrade derain")
+        if not isinstance(channels, list) or not isinstance(without, list):
+            raise DerainError(f"{path}: 'channels' and 'without' must be lists")
+        if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+            raise DerainError(f"{path}: holds weights that are not finite")
+        tensors = {name: tensor.astype(np.float32) for name, tensor in tensors.items()}
+        names = [name for name in tensors if name.startswith(_RANGES)]
+        ranges = {name.removeprefix(_RANGES): tensors.pop(name) for name in names}
+        if not all((array > 0).all() for array in ranges.values()):
+            raise DerainError(f"{path}: holds ranges that are not above 0")
+        return cls(network, tuple(channels), tensors, tuple(without), ranges)
