@@ -155,7 +155,7 @@ def test_a_changed_job_is_never_spliced(tmp_path, model, source, long_clip, chan
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("{", "damaged"), ('{"kind": "job", "format": 2}', "upgrade derain")]
+    ("text", "message"), [("{", "damaged"), ('{"kind": "job", "format": 99}', "upgrade derain")]
 )
 def test_a_bad_job_file_names_the_cause(tmp_path, model, source, text, message):
     interrupted(source, None, 10, model=model)

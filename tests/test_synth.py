@@ -101,7 +101,7 @@ def test_drops_are_drawn_with_the_given_textures(tmp_path, footage):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format": 2}, "upgrade derain"), ({"colour": 1}, "'colour'"), ({"clips": [1]}, "damaged")],
+    [({"format": 99}, "upgrade derain"), ({"colour": 1}, "'colour'"), ({"clips": [1]}, "damaged")],
 )
 def test_a_bad_manifest_names_the_cause(tmp_path, change, message):
     header = {"kind": "dataset", "format": 1, "settings": {}, "clips": []}

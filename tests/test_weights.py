@@ -103,7 +103,7 @@ def test_the_card_gives_the_listed_scores(name):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "upgrade derain"),
+        ({"format": 99}, "upgrade derain"),
         ({"kind": "checkpoint"}, "not a derain weights file"),
         ({"colour": 1}, "key 'colour'"),
         ({"network": "other"}, "'other'"),

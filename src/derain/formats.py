@@ -1,27 +1,55 @@
-"""The header of every file that derain writes for itself: what it is, and in which format."""
+"""The header of every file that derain writes for itself: its kind, and that kind's version."""
 
 from collections.abc import Mapping, Set
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from derain.errors import DerainError
 
-FORMAT = 1
+Kind = Literal["weights", "checkpoint", "dataset", "job", "part"]
+
+# The version in which each kind is written. Raise one when an earlier release would misread the
+# new files, and let the kind's reader convert the older ones by `Facts.version`.
+VERSIONS: dict[Kind, int] = {
+    "weights": 1,
+    "checkpoint": 1,
+    "dataset": 1,
+    "job": 1,  # a job and its parts are the state from which a stopped run resumes
+    "part": 1,
+}
 
 
-def stamp(kind: str, facts: Mapping[str, Any]) -> dict[str, Any]:
-    return {"kind": kind, "format": FORMAT, **facts}
+class Facts(dict[str, Any]):
+    """What a header states, and the version of its kind in which it was written."""
+
+    def __init__(self, facts: Mapping[str, Any], version: int) -> None:
+        super().__init__(facts)
+        self.version = version
+
+
+def stamp(kind: Kind, facts: Mapping[str, Any]) -> dict[str, Any]:
+    return {"kind": kind, "format": VERSIONS[kind], **facts}
 
 
 def unstamp(
-    header: Any, path: Path, kind: str, keys: Set[str], optional: Set[str] = frozenset()
-) -> dict[str, Any]:
-    """The facts, which must have all of `keys` and no others but the `optional`."""
+    header: object, path: Path, kind: Kind, keys: Set[str], optional: Set[str] = frozenset()
+) -> Facts:
+    """The facts of a file in today's version or an older one.
+
+    They must have all of `keys` and no others but the `optional`, among which belong the keys
+    that only some versions have.
+    """
     facts = dict(header) if isinstance(header, dict) else {}
     if facts.pop("kind", None) != kind:
         raise DerainError(f"{path}: not a derain {kind} file")
-    if (version := facts.pop("format", None)) != FORMAT:
-        raise DerainError(f"{path}: has format {version}; upgrade derain, which reads {FORMAT}")
+    version = facts.pop("format", None)
+    if type(version) is not int or version < 1:
+        raise DerainError(f"{path}: damaged, as {version!r} is not a format version")
+    if version > VERSIONS[kind]:
+        raise DerainError(
+            f"{path}: is in {kind} format {version}, and this release reads up to "
+            f"{VERSIONS[kind]}; upgrade derain"
+        )
     if odd := (facts.keys() - optional) ^ keys:
         raise DerainError(f"{path}: unknown or missing key {min(odd)!r}")
-    return facts
+    return Facts(facts, version)

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from derain.errors import DerainError
 from derain.files import UNFINISHED, move_into_place, staged
-from derain.formats import stamp, unstamp
+from derain.formats import Kind, stamp, unstamp
 
 _LOCK, _JOB, _READY, _PLAYLIST = "lock", "job.json", "ready", "play.m3u"
 _RECORD = {"frames", "next", "damaged", "notes", "suffix", "bytes", "timing"}
@@ -145,13 +145,13 @@ class Workspace:
             elif path.name != _LOCK:
                 path.unlink()
 
-    def _read(self, path: Path, kind: str, keys: set[str]) -> dict[str, Any]:
+    def _read(self, path: Path, kind: Kind, keys: set[str]) -> dict[str, Any]:
         try:
             return unstamp(json.loads(path.read_bytes()), path, kind, keys)
         except ValueError as error:
             raise DerainError(f"{path}: damaged") from error
 
-    def _write(self, path: Path, kind: str, facts: dict[str, Any]) -> None:
+    def _write(self, path: Path, kind: Kind, facts: dict[str, Any]) -> None:
         with staged(path) as scratch:
             scratch.write_text(json.dumps(stamp(kind, facts)), "utf-8")
             _flush(scratch)

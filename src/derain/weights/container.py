@@ -11,18 +11,18 @@ from safetensors import SafetensorError, safe_open
 
 from derain.errors import DerainError
 from derain.files import staged
-from derain.formats import stamp, unstamp
+from derain.formats import Facts, Kind, stamp, unstamp
 
 
-def write(path: Path, kind: str, facts: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
+def write(path: Path, kind: Kind, facts: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:
     header = json.dumps(stamp(kind, facts))
     with staged(path) as scratch:
         scratch.write_bytes(safetensors.numpy.save(tensors, {"derain": header}))
 
 
 def read(
-    path: Path, kind: str, keys: Set[str], optional: Set[str] = frozenset()
-) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    path: Path, kind: Kind, keys: Set[str], optional: Set[str] = frozenset()
+) -> tuple[Facts, dict[str, np.ndarray]]:
     """The facts and the tensors of a file of this `kind`."""
     try:
         with safe_open(path, "numpy") as file:
