@@ -1,6 +1,7 @@
 """The public Python interface. It is thin: the engine and the jobs do the work."""
 
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor
@@ -134,6 +135,7 @@ def run(
     device: str = "auto",
     progress: Callable[[int, int | None], None] | None = None,
     executor: Executor | None = None,
+    stop: threading.Event | None = None,
     **options: Unpack[RunKeywords],
 ) -> Result:
     """Derain a video, a folder of frames, a picture or a stream, as `derain run` does.
@@ -141,10 +143,12 @@ def run(
     `options` are the command's, by their names. `progress` is called with the frames done and,
     if known, the total. An `executor`'s processes share the work on a file. Raises `DerainError`
     on bad input or a failed write; the same call then goes on from the finished parts.
+    Setting `stop` from another thread ends a camera's job with its result, and any other job
+    with a `DerainError`.
     """
     from derain.jobs.run import run_job  # arrays need none of what jobs import
 
     def backend() -> Backend:
         return (model if isinstance(model, Model) else load(model, device)).backend
 
-    return run_job(input, output, backend, Options(**options), progress, executor)
+    return run_job(input, output, backend, Options(**options), progress, executor, stop)

@@ -8,6 +8,10 @@ class DerainError(Exception):
     """A problem that the user can mend. Its message is one line that names the cause."""
 
 
+class Stopped(DerainError):
+    """A job was told to stop before it was finished."""
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Answer a missing import with the command that installs it."""

@@ -3,9 +3,11 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
+
+from derain.errors import DerainError
 
 SCRATCH = ".derain-"  # begins the name of a folder that holds a file until it is whole
 UNFINISHED = ".unfinished"  # ends the name of a folder that holds a job's finished parts
@@ -52,10 +54,39 @@ def visible_folders(root: Path) -> Iterator[Path]:
         yield folder
 
 
+def destination(output: Path) -> Path:
+    """Where a write to `output` lands. `..` and links to folders are followed, even through
+    folders that do not exist yet. A link to a file is not, as the link is what gets replaced."""
+    real = Path(os.path.realpath(output))
+    return real if real.is_dir() else Path(os.path.realpath(output.parent), output.name)
+
+
+def is_taken(output: Path) -> bool:
+    """Whether there is a file, or a folder that holds something but unfinished work."""
+    output = destination(output)
+    if output.is_dir():
+        return any(path.suffix != UNFINISHED for path in output.iterdir())
+    return output.exists()
+
+
+def check_output(
+    output: Path | None, overwrite: bool, inputs: Iterable[Path], may_be_folder: bool = False
+) -> None:
+    """Refuse an output that is one of `inputs` under any name, or exists without `overwrite`."""
+    if output is None or not (place := destination(output)).exists():
+        return
+    if any(path.exists() and path.samefile(place) for path in inputs):
+        raise DerainError(f"the output {output} would replace the input; choose another name")
+    if place.is_dir() and not may_be_folder:
+        raise DerainError(f"{output} is a folder; name a file")
+    if not overwrite and is_taken(place):
+        raise DerainError(f"{output} exists; pass --overwrite to replace it")
+
+
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """A scratch path for a file or folder, which moves to `target` if the block succeeds."""
-    target = target.absolute()
+    target = destination(target)
     # The nearest folder that exists is on the right disk, and a failure then creates none.
     home = next(folder for folder in (target, *target.parents) if folder.is_dir())
     with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=home) as folder:

@@ -1,14 +1,15 @@
 """The settings of a job, and what it reports."""
 
 import math
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from derain.engine.settings import Settings, When
-from derain.errors import DerainError
+from derain.errors import DerainError, Stopped
 
 VIEWS = ("clean", "side-by-side", "removed")
 
@@ -103,6 +104,35 @@ class Result:
     resumed: int = 0  # of the frames, those that an earlier run had finished
     dropped: int = 0  # frames of a live stream that were passed over to keep up
     reconnections: int = 0
+    rain: list[list[float]] = field(default_factory=list)  # [start, end], from the first frame
+
+
+class RainyRange(NamedTuple):
+    first: int  # frame numbers; `stop` is the first frame after the range
+    stop: int
+    start: float  # seconds from the input's first frame
+    end: float
+
+
+class RainLog:
+    """The ranges of a video in which it rains."""
+
+    def __init__(self) -> None:
+        self.ranges: list[RainyRange] = []
+
+    def add_frame(self, number: int, time: Fraction, duration: Fraction) -> None:
+        """Call it with each rainy frame in turn. `time` counts from the input's first frame."""
+        self.add(RainyRange(number, number + 1, float(time), float(time + duration)))
+
+    def add(self, new: RainyRange) -> None:
+        if self.ranges and self.ranges[-1].stop == new.first:
+            self.ranges[-1] = self.ranges[-1]._replace(stop=new.stop, end=new.end)
+        else:
+            self.ranges.append(new)
+
+    @property
+    def seconds(self) -> list[list[float]]:
+        return [[round(rainy.start, 6), round(rainy.end, 6)] for rainy in self.ranges]
 
 
 class Notes:
@@ -120,7 +150,9 @@ class Tally:
     """A job's result as it grows."""
 
     progress: Callable[[int, int | None], None] | None = None
+    stop: threading.Event = field(default_factory=threading.Event)  # set from any thread
     notes: Notes = field(default_factory=Notes)
+    rain: RainLog = field(default_factory=RainLog)
     total: int | None = None
     frames: int = 0
     damaged: bool = False
@@ -133,9 +165,16 @@ class Tally:
         if self.progress:
             self.progress(self.frames, self.total)
 
+    def check_stop(self) -> None:
+        if self.stop.is_set():
+            raise Stopped("stopped before the end")
+
     def result(self, source: Path | str, target: Path | str, seconds: float) -> Result:
         if self.frames == 1:
             self.notes.add("rain is found by comparing frames, so video gives far better results")
+        elif not self.rain.ranges:
+            self.notes.add("no rain was found; --when always treats every frame regardless")
         counts = self.resumed, self.dropped, self.reconnections
         notes = tuple(self.notes.lines)
-        return Result(source, target, self.frames, seconds, self.damaged, notes, *counts)
+        rain = self.rain.seconds
+        return Result(source, target, self.frames, seconds, self.damaged, notes, *counts, rain)

@@ -1,13 +1,9 @@
-"""Options and checks that several commands share."""
+"""Options that several commands share."""
 
 import re
-from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated
 
 from typer import BadParameter, Option
-
-from derain import DerainError
 
 
 def _seconds(text: str) -> float:
@@ -26,15 +22,3 @@ Start = Annotated[
 End = Annotated[
     float | None, Option(parser=_seconds, metavar="TIME", help="Stop before this time.")
 ]
-
-
-def check_new(output: Path | None, overwrite: bool, inputs: Iterable[Path]) -> None:
-    """Refuse a file that the command must not replace."""
-    if not output or not output.exists():
-        return
-    if any(path.exists() and path.samefile(output) for path in inputs):
-        raise DerainError(f"{output}: the output would replace the input; choose another name")
-    if output.is_dir():
-        raise DerainError(f"{output} is a folder; name a file")
-    if not overwrite:
-        raise DerainError(f"{output} exists; pass --overwrite to replace it")

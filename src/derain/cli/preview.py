@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from derain import DerainError
-from derain.cli.common import Device, End, Overwrite, Start, check_new
+from derain.cli.common import Device, End, Overwrite, Start
+from derain.files import check_output
 from derain.options import Options
 
 
@@ -33,7 +34,7 @@ def preview(
         raise DerainError(f"{input}: no such file or folder")
     named = input if input.name else input.resolve()
     page = output or named.with_name(f"{named.stem}.preview.html")
-    check_new(page, overwrite, [input])
+    check_output(page, overwrite, [input])
     try:
         write_preview(input, page, model, device, Options(start=start, end=end))
     except DerainError as error:

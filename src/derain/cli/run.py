@@ -9,7 +9,7 @@ from dataclasses import asdict
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -45,6 +45,13 @@ def run(
     ] = None,
     model: Annotated[str, Option(help="A bundled model's name, or a weights file.")] = "fast",
     strength: Annotated[float, Option(help="From 0, which changes no pixel, to 1.")] = 1.0,
+    when: Annotated[
+        Literal["auto", "always"], Option(help="auto leaves the frames without rain as they are.")
+    ] = "auto",
+    lookahead: Annotated[
+        int | None,
+        Option(min=0, max=2, help="Later frames to wait for; fewer give a camera less delay."),
+    ] = None,
     device: Device = "auto",
     codec: Annotated[str | None, Option(help="An FFmpeg encoder. [default: as the input]")] = None,
     crf: Annotated[float | None, Option(help="The encoder's quality; lower is better.")] = None,
@@ -80,7 +87,19 @@ def run(
     from derain.jobs.targets import plan
 
     options = Options(
-        strength, codec, crf, preset, fps, overwrite, start, end, timeout, reconnect, view
+        strength=strength,
+        when=when,
+        lookahead=lookahead,
+        codec=codec,
+        crf=crf,
+        preset=preset,
+        fps=fps,
+        start=start,
+        end=end,
+        view=view,
+        timeout=timeout,
+        reconnect=reconnect,
+        overwrite=overwrite,
     )
     if as_json and output == PIPE:
         raise typer.BadParameter("--json and -o - both need standard output")
@@ -124,6 +143,7 @@ def _run_one(
     executor: Executor | None,
     quiet: bool,
 ) -> Result:
+    from derain.jobs.run import run_job
     from derain.progress import show_progress
 
     with show_progress(
@@ -133,10 +153,7 @@ def _run_one(
         def progress(done: int, total: int | None) -> None:
             bar.update(done, total, f"{done} frames, {bar.speed(done):.1f} fps")
 
-        settings = asdict(options)
-        return derain.run(
-            source, target, model=model, progress=progress, executor=executor, **settings
-        )
+        return run_job(source, target, lambda: model.backend, options, progress, executor)
 
 
 def _report(result: Result, quiet: bool) -> None:

@@ -7,10 +7,11 @@ from derain.addresses import Address, public
 from derain.errors import DerainError
 from derain.files import (
     PICTURE_SUFFIXES,
-    UNFINISHED,
     VIDEO_SUFFIXES,
+    check_output,
     is_media,
     is_picture,
+    is_taken,
     list_frames,
     visible_folders,
 )
@@ -47,28 +48,27 @@ def is_video(target: Path) -> bool:
 
 def is_finished(source: Path, target: Path) -> bool:
     """An output appears only when it is whole, so one that is newer than its input is done."""
-    if not _is_taken(target) or Workspace.of(target).folder.exists() or not source.exists():
+    if not is_taken(target) or Workspace.of(target).folder.exists() or not source.exists():
         return False
     files = [source, *(list_frames(source) if source.is_dir() else ())]
     changed = max(file.stat().st_mtime for file in files)
     return not target.samefile(source) and target.stat().st_mtime >= changed
 
 
-def _is_taken(target: Path) -> bool:
-    if target.is_dir():
-        return any(path.suffix != UNFINISHED for path in target.iterdir())
-    return target.exists()
-
-
 def check_target(source: Address, target: Path, overwrite: bool) -> None:
-    if not target.exists():
-        return
-    if isinstance(source, Path):
-        holds_input = is_picture(source) and target / source.name
-        if any(path and path.exists() and path.samefile(source) for path in (target, holds_input)):
-            raise DerainError("the output would replace the input; choose another name")
-    if not overwrite and _is_taken(target):
-        raise DerainError(f"{target} exists; pass --overwrite to replace it")
+    """Guard the job's output, and the pictures that it puts into a folder."""
+    inputs = [source] if isinstance(source, Path) else []
+    if inputs and inputs[0].is_dir():
+        inputs += list_frames(inputs[0])
+    work = Workspace.of(target)
+    if any(path.resolve().is_relative_to(work.folder) for path in inputs):
+        raise DerainError(f"lies in {work.folder}, which the job clears; move it first")
+    if work.target.is_dir():  # an input may be a link to any picture in there
+        real = {path.resolve(): path for path in inputs}
+        for path in filter(is_picture, inputs):
+            namesakes = [path, *filter(None, [real.get(work.target / path.name)])]
+            check_output(target / path.name, True, namesakes)
+    check_output(target, overwrite, inputs, may_be_folder=True)
 
 
 def plan(inputs: Sequence[Address], output: Address | None) -> Sequence[tuple[Address, Address]]:

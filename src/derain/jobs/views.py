@@ -3,23 +3,35 @@
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 
-from derain.engine.engine import Engine
+from derain.engine.engine import Engine, Output
 from derain.frames.picture import Picture
+from derain.video.protocols import TimedFrame
+
+F = TypeVar("F", bound=TimedFrame)
 
 
-def render(frames: Iterable[Any], engine: Engine, view: str) -> Generator[Any, None, None]:
-    """The frames that a job writes."""
-    if view == "clean":
-        with closing(engine.stream(frames)) as outputs:
-            yield from (output.frame for output in outputs)
-        return
-    with closing(before_and_after(frames, engine)) as pairs:
-        yield from (compose(before, after, view) for before, after in pairs)
+def render(frames: Iterable[F], engine: Engine[F], view: str) -> Generator[Output[F], None, None]:
+    """The engine's outputs, each with the frame that a job writes."""
+    befores = deque[Picture]()
+
+    def remembered() -> Iterator[F]:
+        for frame in frames:
+            if view != "clean" and engine.next_number in engine.wanted:
+                befores.append(frame.to_picture())
+            yield frame
+
+    with closing(engine.stream(remembered())) as outputs:
+        for output in outputs:
+            if view != "clean":
+                shown = compose(befores.popleft(), output.frame, view)
+                output = replace(output, frame=shown, treated=True)
+            yield output
 
 
 def before_and_after(

@@ -15,11 +15,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from derain.errors import DerainError
-from derain.files import UNFINISHED, move_into_place, staged
+from derain.files import UNFINISHED, destination, move_into_place, staged
 from derain.formats import Kind, stamp, unstamp
 
 _LOCK, _JOB, _READY, _PLAYLIST = "lock", "job.json", "ready", "play.m3u"
-_RECORD = {"frames", "next", "damaged", "notes", "suffix", "bytes", "timing"}
+_RECORD = {"frames", "next", "damaged", "notes", "rain", "suffix", "bytes", "timing"}
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Workspace:
     @classmethod
     def of(cls, target: Path) -> "Workspace":
         """On the output's disk, so that the finished output only needs renaming."""
-        target = Path(os.path.abspath(target))  # noqa: PTH100 (it also resolves `..`, not links)
+        target = destination(target)
         beside = target.with_name(target.name + UNFINISHED) if target.name else target / "none"
         inside = target.is_dir() and not beside.is_dir()
         return cls(target / f"derain{UNFINISHED}" if inside else beside, target)

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from derain.cli.common import Device, Json, Overwrite, Quiet, check_new
+from derain.cli.common import Device, Json, Overwrite, Quiet
 from derain.errors import needs_extra
-from derain.files import staged
+from derain.files import check_output, staged
 
 _ROWS = {
     "streaks_removed": "Streaks removed in held-out frames, %",
@@ -34,7 +34,7 @@ def adapt(
     derain adapt storm.mp4 -o yard.safetensors --minutes 5
     derain run monday.mp4 --model yard.safetensors
     """
-    check_new(output, overwrite, footage)
+    check_output(output, overwrite, footage)
     with needs_extra("train"):
         from derain.adaptation import adapt as adaptation
         from derain.weights.file import Weights

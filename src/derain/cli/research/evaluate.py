@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from derain.cli.common import Device, Json, Overwrite, Quiet, check_new
+from derain.cli.common import Device, Json, Overwrite, Quiet
+from derain.files import check_output
 
 
 def evaluate(
@@ -40,7 +41,7 @@ def evaluate(
     from derain.progress import show_progress
 
     for path in (csv, html):
-        check_new(path, overwrite, [dataset])
+        check_output(path, overwrite, [dataset])
     names = ",".join(metrics or ()).lower().replace(",", " ").split()
     protocol = scoring.Protocol(names, split, edge, lpips, details=bool(html))
     with show_progress("scoring", quiet) as bar:

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from derain.cli.common import Overwrite, check_new
+from derain.cli.common import Overwrite
 from derain.errors import needs_extra
+from derain.files import check_output
 
 
 def export(
@@ -19,7 +20,7 @@ def export(
     \b
     derain export --model fast -o fast.onnx
     """
-    check_new(output, overwrite, [Path(model)])
+    check_output(output, overwrite, [Path(model)])
     with needs_extra("export"):
         from derain.nn.export import export_model
         from derain.weights.file import Weights

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from derain.engine.repeats import checksum
 from derain.errors import DerainError
-from derain.files import is_picture
 from derain.options import Notes, Options, Span
 from derain.threads import in_background
+from derain.video.read.choose import open_reader
 from derain.video.read.folder import FolderReader
 
 if TYPE_CHECKING:
@@ -40,11 +40,7 @@ class FileInput:
             raise
 
     def open(self) -> "FolderReader | VideoReader":
-        if self.path.is_dir() or is_picture(self.path):
-            return FolderReader(self.path, self._options.rate, self._notes)
-        from derain.video.read.reader import VideoReader, open_file  # PyAV is loaded only for video
-
-        return VideoReader(open_file(self.path), self._options.rate, self._notes)
+        return open_reader(self.path, self._options.rate, self._notes)
 
     def close(self) -> None:
         self.reader.close()
@@ -76,12 +72,14 @@ class FileInput:
             first = next(frames, None)
         if first is None:
             raise DerainError("no frame could be decoded")
-        span = self._options.span(first.time)
+        origin = first.time
+        span = self._options.span(origin)
         if span.start is not None:
             with closing(self._frames(span.start, span, seek=True)) as frames:
                 first = next(frames, None)
         if first is None or first.time not in span:
             raise DerainError("has no frames between --start and --end")
+        self.origin: Fraction = origin  # the time of the input's first frame
         return first, Span(None if span.start is None else first.time, span.end)
 
     def _frames(self, start: Fraction, span: Span, seek: bool) -> Generator[Any, None, None]:

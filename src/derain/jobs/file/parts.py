@@ -11,14 +11,14 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from derain.engine.backend import Backend
-from derain.engine.engine import Engine
+from derain.engine.engine import Engine, Output
 from derain.files import staged
 from derain.jobs import outputs
 from derain.jobs.file.input import FileInput, Mark
 from derain.jobs.targets import is_video
 from derain.jobs.views import compose, render
 from derain.jobs.workspace import Workspace
-from derain.options import Notes, Options
+from derain.options import Notes, Options, RainLog
 from derain.threads import in_background
 
 if TYPE_CHECKING:
@@ -58,10 +58,20 @@ class PartMaker:
             cleaned = render(marked, engine, self.options.view)
             frames = stages.enter_context(closing(in_background(cleaned)))
             for index, head in enumerate(frames, first):
-                part = outputs.counted(chain([head], islice(frames, length - 1)), progress)
-                record = self._write(part, index, length)
+                rain = RainLog()
+                part = self._logged(chain([head], islice(frames, length - 1)), rain)
+                record = self._write(outputs.counted(part, progress), index, length)
+                record["rain"] = rain.ranges
                 record |= {"next": marks.pop(index + 1, None), "damaged": self.source.damaged}
                 self.work.commit(index, record | {"notes": list(self.notes.lines)})
+
+    def _logged(self, cleaned: Iterable[Output[Any]], rain: RainLog) -> Iterator[Any]:
+        for output in cleaned:
+            frame = output.frame
+            if output.rain > 0:
+                duration = frame.duration or 1 / self.source.reader.rate
+                rain.add_frame(output.number, frame.time - self.source.origin, duration)
+            yield frame
 
     def marking(
         self, frames: Iterable[Any], engine: Engine, found: Callable[[int, Mark], None]

@@ -4,6 +4,7 @@ import hashlib
 import os
 from concurrent.futures import Executor
 from contextlib import closing
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from derain.jobs.file.input import FileInput, Mark
 from derain.jobs.file.parts import PartMaker
 from derain.jobs.targets import check_target, is_video
 from derain.jobs.workspace import Workspace
-from derain.options import Options, Tally
+from derain.options import Options, RainLog, RainyRange, Tally
 from derain.video.stills.still import Still
 
 _SAMPLE = 2**20  # bytes hashed at each end of a file, beside its size and date
@@ -49,7 +50,7 @@ def run_resumable(
 
                 spread(maker, parts, since, executor, tally)
             elif unfinished:
-                maker.make(parts, since, None, tally.advance)
+                maker.make(parts, since, None, partial(_advance, tally))
             made = tally.frames
             _take_stock(work, tally)
             if tally.frames != made:
@@ -64,13 +65,21 @@ def run_resumable(
         work.publish()
 
 
+def _advance(tally: Tally) -> None:
+    tally.advance()
+    tally.check_stop()
+
+
 def _take_stock(work: Workspace, tally: Tally) -> tuple[int, Mark | None]:
     """Count the finished parts into `tally`. Returns their number, and the next one's mark."""
     parts, since, tally.frames = 0, None, 0
+    tally.rain = RainLog()
     for record in work.records():
         parts, since = parts + 1, record["next"]
         tally.frames += record["frames"]
         tally.damaged |= record["damaged"]
+        for rainy in record["rain"]:
+            tally.rain.add(RainyRange(*rainy))
         for line in record["notes"]:
             tally.notes.add(line)
     return parts, Mark(*since) if since else None

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from fractions import Fraction
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -81,6 +82,7 @@ class _Job:
         self._span: Span | None = None
         self._writer: VideoWriter | None = None
         self._ended = False
+        self._origin = Fraction(0)  # the time of the first frame
 
     def frames(self) -> Frames:
         """Derained. No frame is a neighbour of one from another connection."""
@@ -143,10 +145,17 @@ class _Job:
             fed = newest(frames, self._tally) if endless else in_background(frames)
             stages.enter_context(closing(fed))
             cleaned = render(fed, self._backend.engine(self._options.settings), self._options.view)
-            yield from stages.enter_context(closing(cleaned if endless else in_background(cleaned)))
+            cleaned = stages.enter_context(closing(cleaned if endless else in_background(cleaned)))
+            for output in cleaned:
+                frame = output.frame
+                if output.rain > 0:
+                    duration = frame.duration or 1 / self.reader.rate
+                    self._tally.rain.add_frame(output.number, frame.time - self._origin, duration)
+                yield frame
 
     def _within_span(self, frames: Frames) -> Generator[Decoded, None, None]:
         for frame in frames:
+            self._origin = self._origin if self._span else frame.time
             span = self._span = self._span or self._options.span(frame.time)
             if span.end is not None and frame.time >= span.end:
                 self._ended = True

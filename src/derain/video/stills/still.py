@@ -42,6 +42,10 @@ class Still(Picture):
     def time(self) -> Fraction:
         return self.index / self.rate
 
+    @property
+    def duration(self) -> Fraction:
+        return 1 / self.rate
+
     @classmethod
     def read(cls, path: Path, index: int, rate: Fraction) -> Self:
         data = np.fromfile(path, np.uint8)

@@ -1,0 +1,68 @@
+"""What jobs need of readers, writers and the frames that pass between them."""
+
+from collections.abc import Generator
+from fractions import Fraction
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+
+from derain.frames.frame import Frame
+from derain.frames.picture import Picture
+
+
+class TimedFrame(Frame, Protocol):
+    """A frame with its place in a video."""
+
+    @property
+    def time(self) -> Fraction:
+        """Seconds on the input's clock."""
+
+    @property
+    def duration(self) -> Fraction:
+        """Seconds, or zero if it is not known."""
+
+    def to_picture(self) -> Picture:
+        """Its pixels, upright, as BGR, BGRA or grey."""
+
+    def showing(self, pixels: np.ndarray) -> Self:
+        """A frame at this one's time, with other pixels in the form of `to_picture`."""
+
+
+F_co = TypeVar("F_co", bound=TimedFrame, covariant=True)
+F_contra = TypeVar("F_contra", bound=TimedFrame, contravariant=True)
+
+
+class Reader(Protocol[F_co]):
+    """Gives the frames of an input once, in order, with rising times."""
+
+    @property
+    def rate(self) -> Fraction:
+        """Frames a second, on average."""
+
+    @property
+    def count(self) -> int | None:
+        """The number of frames that the input claims to have, which is only a hint."""
+
+    @property
+    def endless(self) -> bool:
+        """Whether the input is a camera, which cannot be made to wait."""
+
+    @property
+    def damaged(self) -> bool:
+        """Whether something could not be read so far."""
+
+    def frames(self) -> Generator[F_co, None, None]: ...
+
+    def close(self) -> None: ...
+
+
+class FileReader(Reader[F_co], Protocol[F_co]):
+    def seek(self, time: Fraction, roughly: bool = False) -> None:
+        """Make `frames` begin at `time` or before it. If `roughly`, it may also begin after."""
+
+
+class Writer(Protocol[F_contra]):
+    def write(self, frame: F_contra) -> None: ...
+
+    def finish(self) -> None:
+        """Write all that is still held back."""

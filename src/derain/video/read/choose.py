@@ -1,0 +1,27 @@
+"""Choose the reader for a path."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from derain.files import is_picture
+from derain.options import Notes
+from derain.video.read.folder import FolderReader
+
+if TYPE_CHECKING:
+    from derain.video.read.reader import VideoReader
+
+
+def open_reader(
+    path: Path, rate: Fraction | None, notes: Notes, keep_tracks: bool = False
+) -> "FolderReader | VideoReader":
+    """A `FileReader` for a video, a folder of frames or a picture. The caller closes it.
+
+    `rate` is for input that has no timestamps. With `keep_tracks`, a video's frames bring the
+    packets of its other tracks.
+    """
+    if path.is_dir() or is_picture(path):
+        return FolderReader(path, rate, notes)
+    from derain.video.read.reader import VideoReader, open_file  # PyAV is loaded only for video
+
+    return VideoReader(open_file(path), rate, notes, keep_tracks)
