@@ -110,6 +110,11 @@ class Decoded:
         frame.pts, frame.time_base = ticks, time_base
         return cls(frame)
 
+    def like_luma(self, upright: np.ndarray) -> np.ndarray:
+        """A plane that matches `to_picture`, laid out as `luma` is."""
+        interlaced = self.frame.interlaced_frame
+        return self._laid_out(self.orientation.stored(upright)) if interlaced else upright
+
     def _laid_out(self, pixels: np.ndarray) -> np.ndarray:
         if self.frame.interlaced_frame:  # each field is aligned with its own kind
             pixels = np.concatenate([pixels[::2], pixels[1::2]])

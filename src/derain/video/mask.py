@@ -1,0 +1,82 @@
+"""A mask says where rain is removed: fully where it is white, and not at all where it is black."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from derain.errors import DerainError
+from derain.files import is_picture
+from derain.frames.picture import Picture
+from derain.options import Notes
+from derain.video.read.folder import FolderReader
+from derain.video.stills.still import Still
+
+if TYPE_CHECKING:
+    from derain.video.decoded import Decoded
+
+_NOISE = 4.5 / 255  # JPEG and video codecs leave black and white off by a few levels
+
+
+class Mask:
+    """`path` is a picture, which serves every frame, or a clip with a frame for each frame.
+
+    `first` is the number of the first frame that it will be asked about.
+    """
+
+    def __init__(self, path: Path, first: int = 0) -> None:
+        self.path, self._number = path, first
+        frames = self._frames = self._read()
+        head = list(islice(frames, 2))
+        self.is_still = len(head) == 1
+        self._still = _weights(head[0].to_picture()) if self.is_still else None
+        self._coming = islice(chain(head, frames), first, None)
+
+    def next_for(self, frame: "Still | Decoded") -> np.ndarray:
+        """The next frame's weights, as `Engine.push` takes them. They must not be changed."""
+        if (weights := self._still) is None:
+            if (own := next(self._coming, None)) is None:
+                raise DerainError(f"the mask {self.path} has no frame {self._number}; it is short")
+            weights = _weights(own.to_picture())
+        self._number += 1
+        return weights if isinstance(frame, Still) else frame.like_luma(weights)
+
+    def close(self) -> None:
+        self._frames.close()
+
+    def _read(self) -> Generator["Still | Decoded", None, None]:
+        with self._named_in_errors():
+            if self.path.is_dir() or is_picture(self.path):
+                yield from FolderReader(self.path, None, Notes()).frames()
+                return
+            from derain.video.read.reader import VideoReader, open_file
+
+            with closing(VideoReader(open_file(self.path), None, Notes())) as reader:
+                frame = None
+                for frame in reader.frames():
+                    if reader.damaged:  # later frames would be paired wrongly
+                        raise DerainError("it is damaged")
+                    yield frame
+                if frame is None:
+                    raise DerainError("no frame could be decoded")
+
+    @contextmanager
+    def _named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (DerainError, OSError) as error:
+            reason = getattr(error, "strerror", error)
+            raise DerainError(f"the mask {self.path}: {reason}") from error
+
+
+def _weights(picture: Picture) -> np.ndarray:
+    """Colours count by their brightness, and what is transparent counts as black."""
+    weights = picture.luma()
+    if picture.pixels.shape[2:] == (4,):
+        weights *= picture.pixels[..., 3] / np.float32(picture.white)
+    weights[weights < _NOISE] = 0
+    weights[weights > 1 - _NOISE] = 1
+    return weights
