@@ -14,9 +14,11 @@ VERSIONS: dict[Kind, int] = {
     "weights": 1,
     "checkpoint": 1,
     "dataset": 1,
-    "job": 1,  # a job and its parts are the state from which a stopped run resumes
-    "part": 1,
+    "job": 2,
+    "part": 2,
 }
+# What a stopped run resumes from. Two releases give different frames, so their parts never join.
+_RESUME_STATE = ("job", "part")
 
 
 class Facts(dict[str, Any]):
@@ -50,6 +52,8 @@ def unstamp(
             f"{path}: is in {kind} format {version}, and this release reads up to "
             f"{VERSIONS[kind]}; upgrade derain"
         )
+    if version < VERSIONS[kind] and kind in _RESUME_STATE:
+        raise DerainError(f"{path.parent} was begun by an earlier release, which can finish it")
     if odd := (facts.keys() - optional) ^ keys:
         raise DerainError(f"{path}: unknown or missing key {min(odd)!r}")
     return Facts(facts, version)
