@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from derain.errors import DerainError
+from derain.patterns import Pattern
 
 SCRATCH = ".derain-"  # begins the name of a folder that holds a file until it is whole
 UNFINISHED = ".unfinished"  # ends the name of a folder that holds a job's finished parts
-PICTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"})
+PLATE_SUFFIXES = frozenset({".exr", ".dpx"})
+PICTURE_SUFFIXES = PLATE_SUFFIXES | {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"}
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg"}
     | {".mxf", ".wmv", ".flv", ".3gp", ".gif", ".y4m", ".h264", ".264", ".h265", ".hevc"}
@@ -29,6 +31,25 @@ def is_picture(path: Path) -> bool:
     return path.suffix.lower() in PICTURE_SUFFIXES
 
 
+def is_plate(path: Path) -> bool:
+    return path.suffix.lower() in PLATE_SUFFIXES
+
+
+def pattern_of(path: Path) -> Pattern | None:
+    """For a path such as `shot.####.exr`, unless something really has that name."""
+    return Pattern.parse(path.name) if is_picture(path) and not path.exists() else None
+
+
+def is_sequence(path: Path) -> bool:
+    """Whether it is a folder or a pattern, whose pictures `list_frames` gives."""
+    return path.is_dir() or pattern_of(path) is not None
+
+
+def exists(path: Path) -> bool:
+    """A pattern exists if any of its pictures does."""
+    return bool(list_frames(path)) if pattern_of(path) else path.exists()
+
+
 def is_media(path: Path, suffixes: Set[str]) -> bool:
     """Hidden files are left out: macOS leaves a `._` twin beside every picture."""
     return path.suffix.lower() in suffixes and not path.name.startswith(".") and path.is_file()
@@ -36,6 +57,9 @@ def is_media(path: Path, suffixes: Set[str]) -> bool:
 
 def list_frames(folder: Path) -> list[Path]:
     """In the order that people count: 2.png before 10.png."""
+    if pattern := pattern_of(folder):
+        pictures = list_frames(folder.parent) if folder.parent.is_dir() else []
+        return [path for path in pictures if pattern.number(path.name) is not None]
     return sorted((p for p in folder.iterdir() if is_media(p, PICTURE_SUFFIXES)), key=_order)
 
 
@@ -66,21 +90,27 @@ def is_taken(output: Path) -> bool:
     output = destination(output)
     if output.is_dir():
         return any(path.suffix != UNFINISHED for path in output.iterdir())
-    return output.exists()
+    return exists(output)
 
 
 def check_output(
     output: Path | None, overwrite: bool, inputs: Iterable[Path], may_be_folder: bool = False
 ) -> None:
     """Refuse an output that is one of `inputs` under any name, or exists without `overwrite`."""
-    if output is None or not (place := destination(output)).exists():
+    if output is None or not exists(place := destination(output)):
         return
-    if any(path.exists() and path.samefile(place) for path in inputs):
+    if not _identities([place]).isdisjoint(_identities(inputs)):
         raise DerainError(f"the output {output} would replace the input; choose another name")
     if place.is_dir() and not may_be_folder:
         raise DerainError(f"{output} is a folder; name a file")
     if not overwrite and is_taken(place):
         raise DerainError(f"{output} exists; pass --overwrite to replace it")
+
+
+def _identities(paths: Iterable[Path]) -> set[tuple[int, int]]:
+    """What tells files apart whatever they are called. A pattern stands for its pictures."""
+    files = (file for path in paths for file in (list_frames(path) if pattern_of(path) else [path]))
+    return {(facts.st_dev, facts.st_ino) for facts in map(Path.stat, filter(Path.exists, files))}
 
 
 @contextmanager
@@ -97,6 +127,8 @@ def staged(target: Path) -> Iterator[Path]:
 
 def move_into_place(finished: Path, target: Path) -> None:
     """Into a folder that exists, files move one by one and leave the rest of it alone."""
+    if finished.is_dir() and pattern_of(target):
+        target = target.parent
     if target.is_dir():
         for file in finished.iterdir():
             file.replace(target / file.name)

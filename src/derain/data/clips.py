@@ -19,6 +19,7 @@ from derain.files import (
     PICTURE_SUFFIXES,
     VIDEO_SUFFIXES,
     is_media,
+    is_plate,
     list_frames,
     visible_folders,
 )
@@ -67,6 +68,10 @@ class Clip:
 
 
 def read_picture(path: Path) -> np.ndarray:
+    if is_plate(path):
+        from derain.video.stills.plate import Plate  # only these need OpenImageIO
+
+        return cv2.convertScaleAbs(Plate.read(path).rgb(), alpha=255)
     data = np.fromfile(path, np.uint8)
     if not data.size or (picture := cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)) is None:
         raise DerainError(f"{path}: cannot be decoded")

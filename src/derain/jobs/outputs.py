@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from derain.errors import DerainError
+from derain.files import pattern_of
 from derain.jobs.targets import is_folder
 from derain.options import Notes, Options
 from derain.threads import in_parallel
+from derain.video.stills.choose import write_still
 from derain.video.stills.still import Still
 
 if TYPE_CHECKING:
@@ -17,11 +19,12 @@ if TYPE_CHECKING:
 
 
 def to_pictures(frames: Iterable["Still | Decoded"], place: Path, target: Path, done: int) -> int:
-    """Write at `place` what `target` names: one picture, or a folder that has `done` already.
+    """Write at `place` what `target` names: one picture, or a sequence that has `done` already.
 
-    Pictures keep their names, and a video's frames are numbered from 1. Returns their count.
+    Pictures keep their names or numbers, and a video's frames count from 1. Returns their count.
     """
-    if folder := is_folder(target):
+    pattern = pattern_of(target)
+    if folder := is_folder(target) or pattern:
         place.mkdir(exist_ok=True)
 
     def save(number: int, frame: "Still | Decoded") -> None:
@@ -29,7 +32,9 @@ def to_pictures(frames: Iterable["Still | Decoded"], place: Path, target: Path, 
             raise DerainError("several frames cannot go into one picture; name a video or a folder")
         if not isinstance(frame, Still):
             frame = Still(frame.to_picture().pixels, True, name=f"{number:06}.png")
-        frame.write(place / frame.name if folder else place)
+        number = number if frame.number is None else frame.number
+        name = pattern.name(number) if pattern else frame.name
+        write_still(frame, place / name if folder else place)
 
     jobs = (partial(save, *numbered) for numbered in enumerate(frames, done + 1))
     return sum(1 for _ in in_parallel(jobs, 2))
@@ -41,7 +46,7 @@ def template(
     from derain.video.decoded import as_decoded
     from derain.video.write.encoder import Template
 
-    if isinstance(first, Still) and not options.rate:
+    if isinstance(first, Still) and not (options.rate or reader.stated_rate):
         notes.add(f"frames have no rate, so {reader.rate} a second was used; --fps sets another")
     original = getattr(reader, "stream", None)
     return Template(as_decoded(first), original, reader.rate, options, notes, live)

@@ -10,6 +10,7 @@ from pathlib import Path
 from derain.addresses import parse, public
 from derain.engine.backend import Backend
 from derain.errors import DerainError, Stopped
+from derain.files import exists
 from derain.jobs.file.resumable import run_resumable
 from derain.jobs.targets import default_target
 from derain.options import Options, Result, Tally
@@ -30,7 +31,7 @@ def run_job(
     tally = Tally(progress, stop or threading.Event())
     private = (public(source), public(target)) != (source, target)
     try:
-        if isinstance(source, Path) and not source.exists():
+        if isinstance(source, Path) and not exists(source):
             raise DerainError("no such file or folder")
         backend = load_backend()
         if isinstance(source, Path) and isinstance(target, Path):

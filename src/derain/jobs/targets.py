@@ -9,10 +9,13 @@ from derain.files import (
     PICTURE_SUFFIXES,
     VIDEO_SUFFIXES,
     check_output,
+    exists,
     is_media,
     is_picture,
+    is_sequence,
     is_taken,
     list_frames,
+    pattern_of,
     visible_folders,
 )
 from derain.jobs.workspace import Workspace
@@ -26,6 +29,8 @@ def default_target(source: Address) -> Path:
     if source.is_dir():
         folder = source.resolve() if source.name in ("", "..") else source
         return folder.with_name(folder.name + MARK)
+    if pattern := pattern_of(source):
+        return source.with_name(pattern.marked(MARK))
     known = source.suffix.lower() in PICTURE_SUFFIXES | VIDEO_SUFFIXES
     return source.with_name(
         source.stem + MARK + source.suffix if known else f"{source.name}{MARK}.mkv"
@@ -48,17 +53,19 @@ def is_video(target: Path) -> bool:
 
 def is_finished(source: Path, target: Path) -> bool:
     """An output appears only when it is whole, so one that is newer than its input is done."""
-    if not is_taken(target) or Workspace.of(target).folder.exists() or not source.exists():
+    if not is_taken(target) or Workspace.of(target).folder.exists() or not exists(source):
         return False
-    files = [source, *(list_frames(source) if source.is_dir() else ())]
-    changed = max(file.stat().st_mtime for file in files)
+    files = [source, *(list_frames(source) if is_sequence(source) else ())]
+    changed = max(file.stat().st_mtime for file in files if file.exists())
+    if pattern_of(target):  # the last frames of both stand for them
+        source, target = files[-1], list_frames(target)[-1]
     return not target.samefile(source) and target.stat().st_mtime >= changed
 
 
 def check_target(source: Address, target: Path, overwrite: bool) -> None:
     """Guard the job's output, and the pictures that it puts into a folder."""
     inputs = [source] if isinstance(source, Path) else []
-    if inputs and inputs[0].is_dir():
+    if inputs and is_sequence(inputs[0]):
         inputs += list_frames(inputs[0])
     work = Workspace.of(target)
     if any(path.resolve().is_relative_to(work.folder) for path in inputs):
@@ -110,4 +117,6 @@ def _expand(path: Path, output: Address | None) -> list[tuple[Path, Path]]:
         # A poster may lie among videos, and a preview among frames: the greater number decides.
         if videos and len(videos) >= sum(is_media(p, PICTURE_SUFFIXES) for p in path.iterdir()):
             return [(video, video.relative_to(path)) for video in videos]
+    if pattern_of(path):
+        return [(path, Path(path.name))]
     return [(path, Path(default_target(path).name.replace(MARK, "", 1)))]

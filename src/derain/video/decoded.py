@@ -138,7 +138,7 @@ class Decoded:
 def as_decoded(frame: Still | Decoded) -> Decoded:
     if isinstance(frame, Decoded):
         return frame
-    return Decoded.from_picture(frame, frame.index, 1 / frame.rate)
+    return Decoded.from_picture(frame.to_picture(), frame.index, 1 / frame.rate)
 
 
 def plane_view(plane: av.video.plane.VideoPlane, dtype: type[np.integer]) -> np.ndarray:

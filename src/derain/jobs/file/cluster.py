@@ -12,6 +12,7 @@ from typing import Any
 
 from derain.engine.backend import Backend
 from derain.errors import DerainError, needs_extra
+from derain.files import exists
 from derain.jobs.file.input import FileInput, Mark
 from derain.jobs.file.parts import PartMaker
 from derain.jobs.workspace import Workspace
@@ -81,7 +82,7 @@ def _make_part(
     path: Path, work: Workspace, options: Options, digest: str, index: int, since: Mark | None
 ) -> int:
     """On a worker. Returns the number of frames, which is 0 just past the end."""
-    if not path.exists() or not work.folder.exists():
+    if not exists(path) or not work.folder.exists():
         raise DerainError("a worker cannot see it or the output's folder under the same path")
     if not work.record(index):
         if not (backend := _loaded.get(digest)):

@@ -12,7 +12,7 @@ from typing import Any
 from derain import __version__
 from derain.engine.backend import Backend
 from derain.errors import DerainError
-from derain.files import list_frames
+from derain.files import is_sequence, list_frames
 from derain.jobs import outputs
 from derain.jobs.file.input import FileInput, Mark
 from derain.jobs.file.parts import PartMaker
@@ -110,7 +110,7 @@ def _identify(path: Path, target: Path, backend: Backend, options: Options) -> d
 
 def _fingerprint(path: Path) -> str:
     digest = hashlib.sha256()
-    for file in list_frames(path) if path.is_dir() else [path]:
+    for file in list_frames(path) if is_sequence(path) else [path]:
         facts = file.stat()
         digest.update(repr((file.name, facts.st_size, facts.st_mtime_ns)).encode())
     if path.is_file():

@@ -8,21 +8,14 @@ from typing import Self
 
 import cv2
 import numpy as np
+import OpenImageIO as oiio
 from PIL import ExifTags, Image
 
 from derain.errors import DerainError
 from derain.frames.frame import Orientation
 from derain.frames.picture import Picture
+from derain.video.stills.header import ORIENTATIONS, damaged, opened, orientation_in
 
-_EXIF_ORIENTATIONS = {
-    2: Orientation(flip_x=True),
-    3: Orientation(flip_x=True, flip_y=True),
-    4: Orientation(flip_y=True),
-    5: Orientation(transpose=True),
-    6: Orientation(transpose=True, flip_x=True),
-    7: Orientation(transpose=True, flip_x=True, flip_y=True),
-    8: Orientation(transpose=True, flip_y=True),
-}
 _JPEG = [
     *(cv2.IMWRITE_JPEG_QUALITY, 98),
     *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
@@ -37,6 +30,7 @@ class Still(Picture):
     original: tuple[np.ndarray, np.ndarray] | None = None  # the file's pixels, and its bytes
     index: int = 0  # among its folder's frames
     rate: Fraction = Fraction(1)
+    number: int | None = None  # in its name, if the frames are numbered
 
     @property
     def time(self) -> Fraction:
@@ -47,24 +41,30 @@ class Still(Picture):
         return 1 / self.rate
 
     @classmethod
-    def read(cls, path: Path, index: int, rate: Fraction) -> Self:
+    def read(cls, path: Path) -> Self:
+        with opened(path) as file:
+            planar = _read_planar(path, file) if file else None
         data = np.fromfile(path, np.uint8)
+        if planar is not None:
+            return cls(planar, True, name=path.name, original=(planar, data))
         try:
             pixels, kinds, blocks = cv2.imdecodeWithMetadata(data, cv2.IMREAD_UNCHANGED)
         except cv2.error:
             pixels = None
         if pixels is None:
-            raise DerainError(f"{path.name} is damaged or not a picture")
+            raise damaged(path)
         metadata = dict(zip(map(int, np.ravel(kinds)), blocks, strict=True))
         orientation = _orientation(bytes(metadata.get(cv2.IMAGE_METADATA_EXIF, b"")))
-        return cls(pixels, True, orientation, path.name, metadata, (pixels, data), index, rate)
+        return cls(pixels, True, orientation, path.name, metadata, (pixels, data))
 
     def to_picture(self) -> Picture:
         return Picture(self.orientation.upright(self.pixels), bgr=True)
 
     def showing(self, pixels: np.ndarray) -> "Still":
         """A frame of this name and time, with other pixels in the form of `to_picture`."""
-        return Still(pixels, True, name=self.name, index=self.index, rate=self.rate)
+        return Still(
+            pixels, True, name=self.name, index=self.index, rate=self.rate, number=self.number
+        )
 
     def write(self, path: Path) -> None:
         """In the format of `path`. A picture that did not change is copied byte for byte."""
@@ -94,8 +94,21 @@ class Still(Picture):
 
 def has_several_pages(path: Path) -> bool:
     """Whether the file is an animation or a stack, of which `Still.read` gives only the first."""
-    data = np.fromfile(path, np.uint8)
+    with opened(path):  # refuses one that is too large to decode
+        data = np.fromfile(path, np.uint8)
     return data.size > 0 and len(cv2.imdecodemulti(data, cv2.IMREAD_UNCHANGED, range=(0, 2))[1]) > 1
+
+
+def _read_planar(path: Path, file: oiio.ImageInput) -> np.ndarray | None:
+    """Upright BGR or BGRA, if it is a TIFF file with a plane a colour, which OpenCV garbles."""
+    spec = file.spec()
+    if spec.get_string_attribute("planarconfig") != "separate" or spec.nchannels < 3:
+        return None
+    kind = oiio.FLOAT if spec.format == oiio.TypeHalf else spec.format
+    if (pixels := file.read_image(kind)) is None:
+        raise damaged(path)
+    pixels = np.ascontiguousarray(pixels[..., [2, 1, 0, 3][: spec.nchannels]])
+    return orientation_in(spec).upright(pixels)
 
 
 def _orientation(block: bytes) -> Orientation:
@@ -104,4 +117,4 @@ def _orientation(block: bytes) -> Orientation:
         exif.load(block)
     except (SyntaxError, struct.error):  # viewers show such a picture as it is stored
         return Orientation()
-    return _EXIF_ORIENTATIONS.get(exif.get(ExifTags.Base.Orientation, 1), Orientation())
+    return ORIENTATIONS.get(exif.get(ExifTags.Base.Orientation, 1), Orientation())
