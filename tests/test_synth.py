@@ -43,6 +43,19 @@ def test_two_clips_make_a_set_that_eval_reads(tmp_path, footage, rainy):
     assert all(cv2.imread(str(tmp_path / "set" / n)).std() > 10 for n in ("sheet.jpg", "tsne.png"))
 
 
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [("nothing", "no such file"), ("footage", "not a paired data set"), ("bad", "be decoded")],
+)
+def test_a_bad_set_to_compare_is_refused_before_rendering(tmp_path, footage, other, message):
+    for layer in ("rainy", "clean"):
+        (tmp_path / "bad" / layer).mkdir(parents=True)
+        (tmp_path / "bad" / layer / "1.png").write_text("no picture")
+    with pytest.raises(derain.DerainError, match=message):
+        synth([footage], tmp_path / "set", compare=[tmp_path / other])
+    assert not (tmp_path / "set").exists()
+
+
 def test_a_broken_run_resumes_to_the_same_bytes(tmp_path, footage):
     for name in ("whole", "broken"):
         synthesise([footage], tmp_path / name, replace(ADDITIVE, train=3))

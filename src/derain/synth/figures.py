@@ -1,5 +1,6 @@
 """Pictures of data sets: a contact sheet (the paper's Figure 3) and a t-SNE plot (Figure 4)."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -12,16 +13,29 @@ from derain.errors import DerainError, needs_extra
 from derain.files import staged
 from derain.rain.rng import Rng
 
-_CELL = (256, 160)
+_CELL, _SHEET_CLIPS = (256, 160), 8
 _PATCH, _PATCHES, _CLIPS = 64, 400, 50
+
+
+def check_comparable(roots: Sequence[Path]) -> None:
+    """Raise now what drawing these data sets would raise after a long render."""
+    with needs_extra("train"):
+        import matplotlib  # noqa: F401
+        import sklearn  # noqa: F401
+    for root in roots:
+        if not root.exists():
+            raise DerainError(f"{root}: no such file or folder")
+        for count in (_SHEET_CLIPS, _CLIPS):
+            deque(_samples(root, count), maxlen=0)
 
 
 def draw_sheet(roots: Sequence[Path], path: Path) -> None:
     """For each data set, eight clips: a rainy frame above its streaks."""
     rows = []
     for root in roots:
-        cells = [np.vstack([_cell(picture) for picture in two]) for two in _samples(root, 8)]
-        rows.append(np.hstack(cells + [np.zeros_like(cells[0])] * (8 - len(cells))))
+        samples = _samples(root, _SHEET_CLIPS)
+        cells = [np.vstack([_cell(rainy), _cell(streaks)]) for rainy, streaks in samples]
+        rows.append(np.hstack(cells + [np.zeros_like(cells[0])] * (_SHEET_CLIPS - len(cells))))
     with staged(path) as scratch:
         write_picture(scratch, np.vstack(rows))
 

@@ -38,11 +38,13 @@ def synth(
     """
     with needs_extra("train"):
         from derain.progress import show_progress
-        from derain.synth.figures import draw_sheet, draw_tsne
+        from derain.synth.figures import check_comparable, draw_sheet, draw_tsne
         from derain.synth.plan import Settings
         from derain.synth.write import synthesise
 
     settings = Settings(preset, seed, frames, size, train, test)
+    if compare:
+        check_comparable(compare)
     with show_progress("rendering", quiet) as bar:
         made = synthesise(clean, output, settings, real, streaks, bar.counter("clips"))
     draw_sheet([output, *(compare or ())], output / "sheet.jpg")
