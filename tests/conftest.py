@@ -1,4 +1,8 @@
+import os
+import shutil
+
 import pytest
+from selenium import webdriver
 
 import derain
 from clips import rain_on, scene
@@ -17,3 +21,18 @@ def clean():
 @pytest.fixture(scope="session")
 def rainy(clean):
     return rain_on(clean)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium, which keeps the pages' console messages."""
+    if not (driver := shutil.which("chromedriver")):
+        pytest.skip("needs chromedriver")
+    options = webdriver.ChromeOptions()
+    for word in ("--headless", "--disable-dev-shm-usage", "--window-size=900,1100"):
+        options.add_argument(word)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.add_argument("--no-sandbox")  # Chromium's sandbox does not start as root
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
+        yield chrome

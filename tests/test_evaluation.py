@@ -11,24 +11,19 @@ import pytest
 from skimage import color, data, metrics
 
 import derain
-from clips import write_frames, write_video
+from clips import write_video
+from data_sets import paired_set, save
 from derain.data.layouts import find_pairs
+from derain.evaluation.cases import Compared
 from derain.evaluation.dataset import Protocol, evaluate
 from derain.evaluation.fidelity import luma, psnr, ssim
 from derain.evaluation.niqe import niqe
-from derain.evaluation.scores import score_frames, summarise
-
-
-def save(folder, clip, pattern="{}.png"):
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    return write_frames(folder, clip, [pattern.format(i + 1) for i in range(len(clip))])
+from derain.evaluation.scores import score_frames, summarise, without_ends
 
 
 @pytest.fixture
 def plain(tmp_path, rainy, clean):
-    save(tmp_path / "set/rainy/=one", rainy)
-    save(tmp_path / "set/clean/=one", clean)
-    return tmp_path / "set"
+    return paired_set(tmp_path / "set", {"=one": (rainy, clean)})
 
 
 def test_psnr_and_ssim_agree_with_scikit_image():
@@ -57,8 +52,9 @@ def test_tlp_is_the_error_in_the_distance_between_frames():
         distance = staticmethod(lambda a, b: abs(a - b))
 
     levels = [(0, 9), (10, 10), (14, 11), (14, 13), (99, 9)]
-    frames = [tuple(np.full((4, 4, 3), level, np.uint8) for level in two) for two in levels]
-    figures = summarise([f for f, _ in score_frames(frames, {"lpips", "tlp"}, Brightness())], 1)
+    pairs = ([np.full((4, 4, 3), level, np.uint8) for level in two] for two in levels)
+    frames = without_ends((Compared(0, output, output, truth) for output, truth in pairs), 1)
+    figures = summarise([f for f, _ in score_frames(frames, {"lpips", "tlp"}, Brightness())])
     assert figures == {"frames": 3, "lpips": pytest.approx(4 / 3), "tlp": 2.5}
 
 
@@ -108,9 +104,9 @@ def test_the_mixed_layout_is_read_in_numeric_order(tmp_path, rainy, clean):
 
 
 def test_a_model_scores_the_same_as_its_saved_outputs(tmp_path, plain):
-    derain.run(plain / "rainy/=one", tmp_path / "results/=one")
+    derain.run(plain / "rainy/=one", tmp_path / "results/=one", when="always")
     saved = evaluate(plain, Protocol(), outputs=tmp_path / "results").overall
-    assert saved == evaluate(plain, Protocol(), model="fast").overall
+    assert saved == evaluate(plain, Protocol(when="always"), model="fast").overall
     assert saved["psnr_y"] > evaluate(plain, Protocol()).overall["psnr_y"] + 6
 
 

@@ -1,32 +1,17 @@
 """The pages, in headless Chromium."""
 
 import shlex
-import shutil
 
 import numpy as np
 import pytest
-from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
 import derain
-from clips import rain_on, scene, write_frames, write_video
+from clips import rain_on, scene, write_video
 from derain.cli.preview import preview
-from derain.evaluation.dataset import Protocol, evaluate
 
 NAME = "<img src=x onerror=alert(1)> $(id) 'a'.mp4"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (driver := shutil.which("chromedriver")):
-        pytest.skip("needs chromedriver")
-    options = webdriver.ChromeOptions()
-    for word in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--window-size=900,1100"):
-        options.add_argument(word)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
-        yield chrome
 
 
 @pytest.fixture(scope="module")
@@ -109,14 +94,3 @@ def test_a_page_replaces_neither_the_input_nor_another_file(video):
         preview(video, video, overwrite=True)
     with pytest.raises(derain.DerainError, match="exists"):
         preview(video, video.with_name("page.html"))
-
-
-def test_the_page_of_scores_shows_the_worst_frame(browser, tmp_path, rainy, clean):
-    for layer, clip in (("clean", clean), ("rainy", [*clean[:4], rainy[4], *clean[5:]])):
-        (tmp_path / layer).mkdir()
-        write_frames(tmp_path / layer / "<b>one", clip)
-    evaluate(tmp_path, Protocol(details=True)).write_html(tmp_path / "page.html")
-    browser.get((tmp_path / "page.html").as_uri())
-    assert text(browser, "h2") == text(browser, "td") == "<b>one"
-    assert "The worst frame, number 5" in text(browser, "body")
-    assert find(browser, "img").get_property("naturalWidth") == 256

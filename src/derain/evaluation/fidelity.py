@@ -5,6 +5,7 @@ import numpy as np
 
 MAX_PSNR = 100.0  # for equal pictures, whose own is infinite
 _TO_LUMA = np.array([[65.481 / 255, 128.553 / 255, 24.966 / 255, 16]], np.float32)
+_TO_CHROMA = np.array([[-37.797, -74.203, 112], [112, -93.786, -18.214]], np.float32) / 255
 _WINDOW = cv2.getGaussianKernel(11, 1.5, cv2.CV_32F)
 _C1, _C2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
 _BAND = 96  # rows at a time, so that the work stays in the processor's cache
@@ -12,7 +13,17 @@ _BAND = 96  # rows at a time, so that the work stays in the processor's cache
 
 def luma(rgb: np.ndarray) -> np.ndarray:
     """BT.601 studio range, rounded to 8 bits."""
-    return cv2.convertScaleAbs(cv2.transform(rgb.astype(np.float32), _TO_LUMA))
+    return cv2.convertScaleAbs(exact_luma(rgb))
+
+
+def exact_luma(rgb: np.ndarray) -> np.ndarray:
+    return cv2.transform(rgb.astype(np.float32), _TO_LUMA)
+
+
+def chroma_error(picture: np.ndarray, truth: np.ndarray) -> float:
+    """The mean squared error of BT.601's Cb and Cr."""
+    error = cv2.transform(cv2.subtract(picture, truth, dtype=cv2.CV_32F), _TO_CHROMA)
+    return cv2.norm(error, cv2.NORM_L2SQR) / error.size
 
 
 def psnr(picture: np.ndarray, truth: np.ndarray) -> float:

@@ -1,0 +1,1 @@
+"""Scores as tables, JSON and a page."""
