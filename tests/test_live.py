@@ -123,11 +123,11 @@ def test_a_slow_model_drops_frames_and_does_not_fall_behind(tmp_path, model, rai
             return True, rainy[Camera.sent % 8] if Camera.sent <= 600 else None
 
     def slowly(done, _):
-        time.sleep(0.03)
         behind.append(Camera.sent - done - tally[0].dropped)
+        time.sleep(0.03)
 
     behind, tally, original = [], [], derain.options.Tally
-    monkeypatch.setattr("derain.jobs.run.Tally", lambda p: tally.append(original(p)) or tally[0])
+    monkeypatch.setattr("derain.jobs.run.Tally", lambda *a: tally.append(original(*a)) or tally[0])
     monkeypatch.setattr("cv2.VideoCapture", lambda _: Camera())
     result = derain.run("camera:0", tmp_path / "b.mp4", model=model, progress=slowly, reconnect=0)
     assert result.frames + result.dropped == 600 and result.dropped > 100

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from derain.errors import DerainError
 
 if TYPE_CHECKING:
-    from derain.api import Model, Session, load, run
+    from derain.api import Model, Session, load, run, run_async
     from derain.options import Result
 
-__all__ = ["DerainError", "Model", "Result", "Session", "load", "run"]
+__all__ = ["DerainError", "Model", "Result", "Session", "load", "run", "run_async"]
 __version__ = "0.2.0"
 
 _HOMES = {
@@ -22,6 +22,7 @@ _HOMES = {
     "load": "api",
     "Result": "options",
     "run": "api",
+    "run_async": "api",
 }
 
 

@@ -152,3 +152,22 @@ def run(
         return (model if isinstance(model, Model) else load(model, device)).backend
 
     return run_job(input, output, backend, Options(**options), progress, executor, stop)
+
+
+async def run_async(
+    input: str | PathLike[str],
+    output: str | PathLike[str] | None = None,
+    *,
+    model: str | PathLike[str] | Model = "fast",
+    device: str = "auto",
+    progress: Callable[[int, int | None], None] | None = None,
+    **options: Unpack[RunKeywords],
+) -> Result:
+    """`run` on a thread of its own. Cancelling the task stops the job, as `stop` does."""
+    from derain.jobs.cancel import until_cancelled
+
+    return await until_cancelled(
+        lambda stop: run(
+            input, output, model=model, device=device, progress=progress, stop=stop, **options
+        )
+    )

@@ -17,6 +17,7 @@ from derain.cli.research.export import export
 from derain.cli.research.synth import synth
 from derain.cli.research.train import train
 from derain.cli.run import run
+from derain.cli.secrets import hide
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (run, preview, example, models, adapt, export, train, synth):
@@ -43,6 +44,6 @@ def main() -> None:
     logging.basicConfig(format="derain: %(message)s")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwind, so that scratch files go
     try:
-        app(prog_name="derain")
+        app(hide(sys.argv[1:]), prog_name="derain")
     except (DerainError, OSError) as error:
         sys.exit(f"derain: {error}")

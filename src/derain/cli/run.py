@@ -17,6 +17,7 @@ from typer import Argument, Option
 import derain
 from derain.addresses import PIPE, Address, parse, public
 from derain.cli.common import Device, End, Json, Overwrite, Quiet, Start
+from derain.cli.secrets import reveal
 from derain.options import Options, Result
 
 _FILES_AT_ONCE = 8  # on a cluster, so that short files fill it too
@@ -103,8 +104,8 @@ def run(
     )
     if as_json and output == PIPE:
         raise typer.BadParameter("--json and -o - both need standard output")
-    sources = list(map(parse, inputs))
-    jobs = plan(sources, None if output is None else parse(output))
+    sources = [parse(reveal(given)) for given in inputs]
+    jobs = plan(sources, None if output is None else parse(reveal(output)))
     many = len(jobs) > 1 or jobs[0][0] != sources[0]
     loaded = derain.load(model, device)
     results, errors, skipped = list[Result](), list[str](), list[Path]()
@@ -113,7 +114,7 @@ def run(
         if cluster:
             from derain.jobs.file.cluster import connect
 
-            executor = stack.enter_context(connect(cluster))
+            executor = stack.enter_context(connect(reveal(cluster)))
         at_once = _FILES_AT_ONCE if cluster and many else 1
         one = partial(_run_one, model=loaded, options=options, executor=executor)
         one = partial(one, quiet=quiet or at_once > 1)

@@ -1,38 +1,43 @@
-"""A job whose input or output is a stream, a pipe or a camera."""
+"""A job whose input or output is a stream, a pipe or a camera.
+
+The input and the output each have a thread. The caller's thread derains, and waits for nothing
+that a signal or the job's stop event cannot end.
+"""
 
 import logging
+import math
 import os
 import time
-from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from fractions import Fraction
-from itertools import chain
 from pathlib import Path
-from typing import Any
 
-from derain.addresses import CAMERA, PIPE, Address, public, scheme
+from derain.addresses import CAMERA, PIPE, Address, is_pipe, public, scheme
 from derain.engine.backend import Backend
-from derain.errors import DerainError
-from derain.jobs import outputs
-from derain.jobs.live.connections import Frames, connections
-from derain.jobs.live.feed import back_off, newest, paced
-from derain.jobs.targets import check_target, is_video
+from derain.errors import DerainError, Stopped
+from derain.jobs.live.clock import Clock
+from derain.jobs.live.connections import back_off, connect
+from derain.jobs.live.feed import Feed
+from derain.jobs.live.outlet import POLL, Outlet
+from derain.jobs.live.output import Derained, LiveOutput
+from derain.jobs.targets import check_target
 from derain.jobs.views import render
 from derain.jobs.workspace import Workspace
 from derain.options import Options, Span, Tally
-from derain.threads import in_background
 from derain.video.decoded import Decoded
-from derain.video.network.streams import FAILURES, check_scheme, send
-from derain.video.read.reader import VideoReader
-from derain.video.write.writer import VideoWriter
+from derain.video.network.streams import FAILURES, check_scheme, is_timeout, reason
 
 log = logging.getLogger(__name__)
+_PROBE = 2  # seconds of a stream from which its tracks and its rate are learnt
+_FAREWELL = 0.7  # seconds that an output stream or pipe gets to finish, once the job is stopped
+_HICCUP = 1  # seconds past --end for which a silent camera is waited for
 
 
 def run_live(
     source: Address, target: Address, backend: Backend, options: Options, tally: Tally
 ) -> None:
-    """An endless source is written under the output's own name, and Ctrl-C ends it cleanly."""
+    """Stopping is how a camera's recording is meant to end. For other inputs it is an error."""
     _check(source, target, options)
     with ExitStack() as stack:
         work = Workspace.of(target) if isinstance(target, Path) else None
@@ -40,21 +45,17 @@ def run_live(
             stack.enter_context(work.claimed())
             work.clear(options.overwrite)
             _check(source, target, options)
-        job = _Job(source, target, backend, options, tally)
-        cleaned = stack.enter_context(closing(job.frames()))
-        if (first := next(cleaned, None)) is None:
-            raise DerainError("has no frames between --start and --end")
-        frames = chain([first], cleaned)
-        place = work.whole if work and not job.reader.endless else target
-        with job.until_stopped():
-            if isinstance(place, Path) and isinstance(target, Path) and not is_video(target):
-                outputs.check_pictures(options, True, tally.notes)
-                outputs.to_pictures(outputs.counted(frames, tally.advance), place, target, 0)
-            else:
-                job.write(frames, place)
-        if work and place == work.whole:
+        output = LiveOutput(target, work.whole if work else target, options, tally.notes)
+        job = _Job(source, target, output, backend, options, tally)
+        job.run()
+        # What a pipe has sent cannot be had again, so it is kept even if more was to come.
+        if work and not job.endless and tally.frames and (is_pipe(source) or not job.interruption):
             _check(source, target, options)
             work.publish()
+    if job.interruption and not (job.endless and tally.frames):
+        raise job.interruption
+    if not tally.frames and not job.interruption:
+        raise DerainError("has no frames between --start and --end")
     if tally.dropped:
         tally.notes.add(f"{tally.dropped} frames were dropped to keep up with the stream")
 
@@ -74,91 +75,154 @@ def _check(source: Address, target: Address, options: Options) -> None:
 
 class _Job:
     def __init__(
-        self, source: Address, target: Address, backend: Backend, options: Options, tally: Tally
+        self,
+        source: Address,
+        target: Address,
+        output: LiveOutput,
+        backend: Backend,
+        options: Options,
+        tally: Tally,
     ) -> None:
-        self._source, self._target, self._backend = source, target, backend
-        self._options, self._tally = options, tally
-        self.reader: Any = None
+        self.endless = False
+        self.interruption: BaseException | None = None
+        self._source, self._target, self._output = source, target, output
+        self._backend, self._options, self._tally = backend, options, tally
+        self._outlet = Outlet(output.write, self._may_wait_for_output)
+        self._feed, self._clock = self._connect(), Clock()
         self._span: Span | None = None
-        self._writer: VideoWriter | None = None
-        self._ended = False
         self._origin = Fraction(0)  # the time of the first frame
+        self._next_number = self._dropped_before = 0
+        self._reached_end, self._abandon_at = False, math.inf
 
-    def frames(self) -> Frames:
-        """Derained. No frame is a neighbour of one from another connection."""
-        with closing(connections(self._source, self._options, self._tally)) as readers:
-            for self.reader, frames in readers:
-                yield from self._derained(self._within_span(frames))
-                if self._writer and self._writer.tracks and not self.reader.endless:
-                    self._writer.tracks.write(self.reader.leftover)  # while the reader is open
-                if self._ended:
-                    return
-
-    @contextmanager
-    def until_stopped(self) -> Iterator[None]:
-        """Ctrl-C and SIGTERM are how a recording is meant to end."""
+    def run(self) -> None:
         try:
-            yield
-        except (KeyboardInterrupt, SystemExit):
-            if not self.reader.endless:
-                raise
+            with self._until_signal():
+                self._follow_source()
+                self._outlet.finish()
+        except Exception:
+            self._interrupt(Stopped())
+            with suppress(Exception):  # the first failure is the one to tell of
+                self._outlet.finish()
+            raise
+        else:
+            self._outlet.finish()
+        finally:
+            self._feed.close()
+        self._count()
+        if self._feed.error and not self.endless and not self.interruption:
+            raise self._explained(self._feed.error)
 
-    def write(self, frames: Iterator[Decoded], place: Address) -> None:
-        """If a camera's output stream breaks, frames are dropped until it can be opened again."""
-        retries = bool(scheme(place)) and self.reader.endless
-        waits, due, lost = back_off(), 0.0, 0.0
-        for frame in frames:
-            if time.monotonic() < due:
-                self._tally.dropped += 1
-                continue
-            before = self._tally.frames
-            try:
-                self._write_all(frame, frames, place)
+    def _connect(self) -> Feed:
+        options, to_stream = self._options, bool(scheme(self._target))
+        connection = connect(self._source, options, self._tally.notes, _PROBE)
+        return Feed(connection, paced=to_stream, stamped=not options.rate)
+
+    def _follow_source(self) -> None:
+        """The first attempt must succeed, or the address may be wrong."""
+        lost, waits = 0.0, back_off()
+        while True:
+            feed = self._feed
+            self._derain(feed)
+            if feed.reader and not feed.reader.endless:
+                self._output.whole = not self.interruption
+                self._tally.damaged = feed.reader.damaged
                 return
-            except FAILURES:
-                if self._tally.frames > before:
-                    waits, lost = back_off(), time.monotonic()
-                if not (retries and lost and time.monotonic() < lost + self._options.reconnect):
-                    raise
-                log.warning("%s: cannot be written to; trying again", public(place))
-                due = time.monotonic() + next(waits)
+            if self._is_over() or not self.endless:
+                return
+            self._outlet.drain()
+            feed.close()
+            if feed.reader:
+                lost, waits = time.monotonic(), back_off()
+                if self._options.reconnect:
+                    log.warning("%s: the connection was lost; trying again", public(self._source))
+            if (left := lost + self._options.reconnect - time.monotonic()) <= 0:
+                self._tally.notes.add("the stream ended or could no longer be reached")
+                return
+            due = time.monotonic() + min(next(waits), left)
+            while time.monotonic() < due:
+                if self._is_over():
+                    return
+                time.sleep(POLL)
+            self._dropped_before += feed.dropped
+            self._clock.interrupt()
+            self._feed = self._connect()
 
-    def _write_all(self, first: Decoded, rest: Iterator[Decoded], place: Address) -> None:
-        reader, notes, options = self.reader, self._tally.notes, self._options
-        live = reader.endless or bool(scheme(place))
-        template = outputs.template(first, reader, options, notes, live)
-        tracks = reader if isinstance(reader, VideoReader) else None
-        span = self._span or Span()
-        span = Span(first.time if live or span.start is not None else None, span.end)
-        with send(place, options.timeout, live) as output:
-            writer = self._writer = VideoWriter(output, template, tracks, span)
-            with self.until_stopped():
-                for frame in outputs.counted(chain([first], rest), self._tally.advance):
-                    writer.write(frame)
-            writer.finish()
-
-    def _derained(self, frames: Frames) -> Frames:
-        endless = self.reader.endless
-        with ExitStack() as stages:
-            if scheme(self._target) and not endless:
-                frames = paced(frames)
-            fed = newest(frames, self._tally) if endless else in_background(frames)
-            stages.enter_context(closing(fed))
-            cleaned = render(fed, self._backend.engine(self._options.settings), self._options.view)
-            cleaned = stages.enter_context(closing(cleaned if endless else in_background(cleaned)))
-            for output in cleaned:
+    def _derain(self, feed: Feed) -> None:
+        """No frame is a neighbour of one from another connection."""
+        engine = self._backend.engine(self._options.settings, self._next_number)
+        with closing(render(self._arrivals(feed), engine, self._options.view)) as outputs:
+            for output in outputs:
+                assert feed.reader and self._span
                 frame = output.frame
                 if output.rain > 0:
-                    duration = frame.duration or 1 / self.reader.rate
+                    duration = frame.duration or 1 / feed.reader.rate
                     self._tally.rain.add_frame(output.number, frame.time - self._origin, duration)
-                yield frame
+                self._outlet.put(Derained(frame, feed.reader, self._span))
+                self._count()
+        self._next_number = engine.next_number + 1  # so that no rainy range spans an outage
 
-    def _within_span(self, frames: Frames) -> Generator[Decoded, None, None]:
-        for frame in frames:
-            self._origin = self._origin if self._span else frame.time
-            span = self._span = self._span or self._options.span(frame.time)
-            if span.end is not None and frame.time >= span.end:
-                self._ended = True
+    def _arrivals(self, feed: Feed) -> Iterator[Decoded]:
+        """They end at a signal too, so that the frames which the engine holds are written."""
+        connected = False
+        with self._until_signal():
+            while not feed.ended and not self._is_over():
+                if not (arrival := feed.take(POLL)):
+                    continue
+                assert feed.reader
+                frame = arrival.frame
+                if self._span is None:
+                    self.endless, self._origin = feed.reader.endless, frame.time
+                    self._span = self._options.span(frame.time)
+                elif not connected:
+                    self._tally.reconnections += 1
+                    log.warning("%s: connected again", public(self._source))
+                connected = True
+                if self.endless:
+                    self._clock.place(frame, arrival.came)
+                if frame.time in self._span:
+                    yield frame
+                elif self._span.end is not None and frame.time >= self._span.end:
+                    self._reached_end = True
+
+    def _is_over(self) -> bool:
+        """Time runs on while a camera is silent, so --end comes in an outage too."""
+        end, now = (self._span or Span()).end, self._clock.at()
+        if end is not None and now is not None and now >= end + _HICCUP and self._feed.caught_up:
+            self._reached_end = True
+        return self._is_interrupted() or self._reached_end
+
+    def _is_interrupted(self) -> bool:
+        if self._tally.stop.is_set():
+            self._interrupt(Stopped("stopped before the end"))
+        return self.interruption is not None
+
+    def _interrupt(self, cause: BaseException) -> None:
+        self.interruption = self.interruption or cause
+        self._abandon_at = min(self._abandon_at, time.monotonic() + _FAREWELL)
+
+    def _may_wait_for_output(self) -> bool:
+        """A file is always finished. Whoever reads a stream or a pipe may never take the rest."""
+        if isinstance(self._target, Path) or not self._is_interrupted():
+            return True
+        return time.monotonic() < self._abandon_at
+
+    @contextmanager
+    def _until_signal(self) -> Iterator[None]:
+        try:
+            yield
+        except (KeyboardInterrupt, SystemExit) as signal:
+            self._interrupt(signal)
+
+    def _count(self) -> None:
+        while True:
+            self._tally.dropped = self._dropped_before + self._feed.dropped + self._output.dropped
+            if self._tally.frames == self._output.written:
                 return
-            if frame.time in span:
-                yield frame
+            self._tally.advance()
+
+    def _explained(self, error: Exception) -> Exception:
+        if is_timeout(error):
+            return DerainError(f"sent nothing for {self._options.timeout:g} seconds")
+        if isinstance(error, FAILURES):
+            return DerainError(f"could not be read: {reason(error)}")
+        return error

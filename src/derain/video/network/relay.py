@@ -4,9 +4,13 @@ import errno
 import os
 import subprocess
 import threading
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TypeVar
+
+A = TypeVar("A")
+R = TypeVar("R")
 
 
 class Relay:
@@ -24,7 +28,10 @@ class Relay:
             stdout=pipe if reading else nowhere,
             stderr=nowhere,  # its log would show the passphrase
         )
-        self._pipe: Any = self._process.stdout or self._process.stdin
+        weakref.finalize(self, self._process.kill)  # also at exit, if its thread is left waiting
+        pipe_end = self._process.stdout or self._process.stdin
+        assert pipe_end
+        self._pipe = pipe_end
         self._timeout, self._reading = timeout, reading
 
     def read(self, size: int) -> bytes:
@@ -41,7 +48,7 @@ class Relay:
         if self._process.wait() and not self._reading:
             raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
 
-    def _in_time(self, transfer: Callable[[Any], Any], argument: Any) -> Any:
+    def _in_time(self, transfer: Callable[[A], R], argument: A) -> R:
         """ffmpeg's own limits do not cover every wait, so a stalled one is killed."""
         watchdog = threading.Timer(self._timeout, self._process.kill)
         watchdog.start()

@@ -1,12 +1,12 @@
-"""Open network streams and the standard pipes, with a limit on every wait."""
+"""Open network streams and pipes, with a limit on every wait for the network."""
 
+import io
 import os
 import shutil
 import ssl
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 import av
 from av.container import InputContainer, OutputContainer
@@ -14,15 +14,21 @@ from av.container import InputContainer, OutputContainer
 from derain.addresses import PIPE, Address, scheme
 from derain.errors import DerainError
 from derain.files import DEMUXERS
+from derain.video.network.detached import open_detached
 from derain.video.network.relay import Relay
+from derain.video.network.web import WebClient, open_playlist
 from derain.video.write.containers import open_output
 
-FAILURES, TIMED_OUT = (av.FFmpegError, OSError), av.ExitError
+FAILURES = (av.FFmpegError, OSError)
+FRAGMENTS = "+frag_keyframe+delay_moov+default_base_moof"  # an MP4 that needs no index at its end
+PROMPT = {"flush_packets": "1", "max_interleave_delta": "500000"}  # no packet waits for long
+
 _FORMATS = {"rtsp": "rtsp", "rtsps": "rtsp", "rtmp": "flv", "rtmps": "flv"} | dict.fromkeys(
     ("srt", "udp", "tcp", "http", "https"), "mpegts"
 )
-_PROTOCOLS = ",".join([*_FORMATS, "rtp", "tls", "crypto", "httpproxy"])  # and so no local files
-_FRAGMENTS = "+frag_keyframe+delay_moov+default_base_moof"  # an MP4 that needs no index at its end
+_OVER_TLS = ("rtsps", "rtmps", "https")
+_PROTOCOLS = ",".join([*_FORMATS, "rtp", "tls", "httpproxy"])  # and so no local files
+_STREAM_DEMUXERS = f"{DEMUXERS},rtsp,rtp,mpjpeg,live_flv,aac"
 
 
 def check_scheme(address: Address) -> None:
@@ -32,57 +38,104 @@ def check_scheme(address: Address) -> None:
         raise DerainError("SRT needs the ffmpeg program on the PATH, as PyAV is built without it")
 
 
+def is_timeout(error: BaseException) -> bool:
+    return isinstance(error, av.ExitError | TimeoutError)
+
+
+def reason(error: BaseException) -> str:
+    """What went wrong, without the address, which FFmpeg's errors quote with its password."""
+    if isinstance(error, DerainError):
+        return str(error)
+    if is_timeout(error):
+        return "no answer came in time"
+    return getattr(error, "strerror", None) or type(error).__name__
+
+
 @contextmanager
-def receive(address: str, timeout: float) -> Iterator[InputContainer]:
-    options = {"format_whitelist": f"{DEMUXERS},rtsp,rtp,hls,mpjpeg,live_flv,aac"}
+def receive(address: str, timeout: float, probe: float) -> Iterator[InputContainer]:
+    """A URL or a pipe. At most `probe` seconds of a URL's stream are read to learn its tracks."""
+    kind = scheme(address)
     with ExitStack() as stack:
-        source: Any = address
-        if address == PIPE:
-            if os.isatty(0):
+        if not kind:  # a pipe may rest for as long as it likes
+            if address == PIPE and os.isatty(0):
                 raise DerainError("standard input is a terminal; pipe a video into it")
-            source, options = "pipe:0", {"format_whitelist": DEMUXERS, "protocol_whitelist": "pipe"}
-        elif scheme(address) == "srt":
-            source = stack.enter_context(closing(Relay(address, "pipe:1", timeout)))
+            name = "fd:" if address == PIPE else f"file:{address}"
+            yield stack.enter_context(_open(name, {"protocol_whitelist": "fd,file"}))
+        elif kind == "srt":
+            relay = stack.enter_context(closing(Relay(address, "pipe:1", timeout)))
+            yield stack.enter_context(_open(relay, {"analyzeduration": _micro(probe)}))
         else:
-            options |= _network(address, timeout) | {"protocol_whitelist": _PROTOCOLS}
-            options |= {"overrun_nonfatal": "1", "analyzeduration": _micro(2)}
-        limit = timeout if source is address else None  # a pipe may rest for as long as it likes
-        container = av.open(
-            source, container_options=options, timeout=limit, metadata_errors="replace"
-        )
-        yield stack.enter_context(container)
+            yield _open_url(_lower_scheme(address), timeout, probe, stack)
 
 
 @contextmanager
 def send(address: Address, timeout: float, endless: bool) -> Iterator[OutputContainer]:
     """A file that an endless stream goes into stays playable if the run is killed."""
-    options = {"flush_packets": "1", "max_interleave_delta": _micro(0.5)} if endless else {}
+    options, kind = dict(PROMPT) if endless else {}, scheme(address)
     with ExitStack() as stack:
         if isinstance(address, Path):
             output = stack.enter_context(open_output(address, options=options))
             if endless and output.format.name in ("mp4", "mov", "ipod"):
-                output.container_options["movflags"] = _FRAGMENTS
+                output.container_options["movflags"] = FRAGMENTS
             yield output
-            return
-        target: Any = address
-        kind = _FORMATS.get(scheme(address) or "", "yuv4mpegpipe")
-        if address == PIPE:
-            target = "pipe:1"
-        elif scheme(address) == "srt":
-            target = stack.enter_context(closing(Relay("pipe:0", address, timeout)))
+        elif not kind:
+            pipe = stack.enter_context(_open_pipe(address))
+            yield stack.enter_context(open_output(pipe, "yuv4mpegpipe", options))
+        elif kind == "srt":
+            relay = stack.enter_context(closing(Relay("pipe:0", address, timeout)))
+            yield stack.enter_context(open_output(relay, _FORMATS[kind], options))
         else:
-            options |= _network(address, timeout)
-            options |= {"pkt_size": "1316"} if scheme(address) == "udp" else {}
-        yield stack.enter_context(open_output(target, kind, options))
+            options = _network(kind, timeout) | ({"pkt_size": "1316"} if kind == "udp" else {})
+            url = _lower_scheme(address)
+            yield stack.enter_context(open_detached(url, _FORMATS[kind], options, timeout))
 
 
-def _network(address: str, timeout: float) -> dict[str, str]:
-    options = {"rw_timeout": _micro(timeout), "tls_verify": "1"}
-    if authorities := ssl.get_default_verify_paths().cafile:
-        options["ca_file"] = authorities
-    if _FORMATS[scheme(address) or ""] == "rtsp":  # over UDP, a lost packet smears the picture
-        options |= {"rtsp_transport": "tcp", "timeout": _micro(timeout)}
-    return options
+def _open_url(url: str, timeout: float, probe: float, stack: ExitStack) -> InputContainer:
+    kind = scheme(url) or ""
+    options = {"analyzeduration": _micro(probe), "format_whitelist": _STREAM_DEMUXERS}
+    # FFmpeg would follow a redirection out of TLS, and does not say why it distrusts a server.
+    if kind != "https" or not WebClient(url, timeout).is_playlist():
+        try:
+            # A plain address is verified too, as it may be redirected to one over TLS.
+            network = _network(kind, timeout) | _verified() | {"protocol_whitelist": _PROTOCOLS}
+            network["overrun_nonfatal"] = "1"  # a burst over UDP costs packets, not the stream
+            return stack.enter_context(_open(url, options | network, timeout))
+        except av.ArgumentError:  # its format is not on the list, as HLS is not
+            if kind != "http" or not WebClient(url, timeout).is_playlist():
+                raise
+    return stack.enter_context(open_playlist(WebClient(url, timeout), options))
+
+
+def _open(
+    source: str | Relay, options: dict[str, str], timeout: float | None = None
+) -> InputContainer:
+    options = {"format_whitelist": DEMUXERS} | options
+    return av.open(
+        source, "r", container_options=options, timeout=timeout, metadata_errors="replace"
+    )
+
+
+def _open_pipe(address: str) -> io.FileIO:
+    """Through Python, which lets other threads run while the pipe's reader keeps it waiting."""
+    return io.FileIO(1, "w", closefd=False) if address == PIPE else io.FileIO(address, "w")
+
+
+def _network(kind: str, timeout: float) -> dict[str, str]:
+    if _FORMATS[kind] == "rtsp":  # over UDP, a lost packet smears the picture
+        options = {"rtsp_transport": "tcp", "timeout": _micro(timeout)}
+    else:
+        options = {"rw_timeout": _micro(timeout)}
+    return options | (_verified() if kind in _OVER_TLS else {})
+
+
+def _verified() -> dict[str, str]:
+    authorities = ssl.get_default_verify_paths().cafile
+    return {"tls_verify": "1"} | ({"ca_file": authorities} if authorities else {})
+
+
+def _lower_scheme(url: str) -> str:
+    kind, colon, rest = url.partition(":")
+    return kind.lower() + colon + rest
 
 
 def _micro(seconds: float) -> str:

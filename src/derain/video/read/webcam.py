@@ -1,6 +1,6 @@
 """Read a local camera through OpenCV, which knows each system's interface."""
 
-import time
+import itertools
 from collections.abc import Generator
 from fractions import Fraction
 
@@ -17,16 +17,15 @@ class WebcamReader:
         self._camera = cv2.VideoCapture(index)
         if not self._camera.isOpened():
             raise ConnectionError(0, "no such camera, or it is in use")
-        self.rate = Fraction(max(self._camera.get(cv2.CAP_PROP_FPS), 0) or 30).limit_denominator(
-            1001
-        )
+        stated = self._camera.get(cv2.CAP_PROP_FPS)
+        self.rate = Fraction(stated if stated > 0 else 30).limit_denominator(1001)
 
     def frames(self) -> Generator[Decoded, None, None]:
-        """Each at the millisecond of its arrival."""
-        began, last = time.monotonic(), -1
-        while (pixels := self._camera.read()[1]) is not None:
-            last = max(round(1000 * (time.monotonic() - began)), last + 1)
-            yield Decoded.from_picture(Picture(pixels, bgr=True), last, Fraction(1, 1000))
+        """At the stated rate, which a webcam keeps only roughly."""
+        for number in itertools.count():
+            if (pixels := self._camera.read()[1]) is None:
+                return
+            yield Decoded.from_picture(Picture(pixels, bgr=True), number, 1 / self.rate)
 
     def close(self) -> None:
         self._camera.release()

@@ -1,0 +1,85 @@
+"""Send a stream without ever holding up the process's other threads.
+
+PyAV keeps Python's global lock while an output connects and while it closes. A server that does
+not answer would stop every camera, and Ctrl-C too. FFmpeg's `fifo` muxer does both on a thread of
+its own, and leaves the caller to wait in `mux`, where the lock is free.
+"""
+
+import io
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, cast
+
+import av
+from av.codec.context import Flags
+from av.container import OutputContainer
+from av.stream import Stream
+
+_UNDER_WAY = 4  # packets that the queue and the interleaving take before any has been sent
+_TIMEOUTS_TO_END = 5  # a stalled output waits once for its write, and then for each farewell
+
+
+class Detached:
+    """Stands in for an output container of the given format."""
+
+    def __init__(self, url: str, format: str, options: dict[str, str]) -> None:
+        """The muxer refuses `options` that neither the format nor the protocol knows."""
+        like = av.open(io.BytesIO(), "w", format)
+        self.format, self.supported_codecs = like.format, like.supported_codecs
+        quoted = {key: value.replace("'", r"'\''") for key, value in options.items()}
+        fifo_options = {
+            "fifo_format": format,
+            "format_opts": ":".join(f"{key}='{value}'" for key, value in quoted.items()),
+            "queue_size": "1",  # so that `mux` waits for the network, and reports its errors
+            "max_interleave_delta": "1",
+        }
+        self._fifo = av.open(url, "w", "fifo", container_options=fifo_options)
+        self._packets = 0
+
+    @property
+    def connected(self) -> bool:
+        """Whether the server has accepted the stream."""
+        return self._packets > _UNDER_WAY
+
+    def add_stream(self, *arguments: Any, **keywords: Any) -> Stream:
+        stream = self._fifo.add_stream(*arguments, **keywords)
+        if av.format.Flags.global_header in av.format.Flags(self.format.flags):
+            stream.codec_context.flags |= Flags.global_header
+        return stream
+
+    def mux(self, packets: av.Packet | Sequence[av.Packet]) -> None:
+        for packet in [packets] if isinstance(packets, av.Packet) else packets:
+            self._fifo.mux(packet)
+            self._packets += 1
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._fifo, name)
+
+
+@contextmanager
+def open_detached(
+    url: str, format: str, options: dict[str, str], timeout: float
+) -> Iterator[OutputContainer]:
+    """Closing waits for FFmpeg's thread, so it is put off while that thread may be stalled."""
+    output = Detached(url, format, options)
+    try:
+        yield cast(OutputContainer, output)
+    except ConnectionError:  # the server has hung up, so nothing waits for it
+        _discard(output)
+        raise
+    except BaseException:
+        later = threading.Timer(_TIMEOUTS_TO_END * timeout, _discard, [output])
+        later.daemon = True
+        later.start()
+        raise
+    output.close()
+
+
+def is_connected(output: OutputContainer) -> bool:
+    return not isinstance(output, Detached) or output.connected
+
+
+def _discard(output: Detached) -> None:
+    with suppress(av.FFmpegError):
+        output.close()
