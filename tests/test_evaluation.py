@@ -58,17 +58,18 @@ def test_tlp_is_the_error_in_the_distance_between_frames():
     assert figures == {"frames": 3, "lpips": pytest.approx(4 / 3), "tlp": 2.5}
 
 
-@pytest.mark.skipif(not os.environ.get("DERAIN_TEST_LPIPS"), reason="downloads VGG16")
-def test_lpips_equals_its_packages_own_figure(plain, rainy, clean):
+@pytest.mark.skipif(not os.environ.get("DERAIN_TEST_LPIPS"), reason="downloads LPIPS's backbone")
+@pytest.mark.parametrize("backbone", ["alex", "vgg"])
+def test_lpips_equals_its_packages_own_figure(plain, rainy, clean, backbone):
     import torch
 
     from derain.evaluation.perceptual import Lpips
 
-    report = evaluate(plain, Protocol(["lpips", "tlp"], lpips="vgg"))
+    report = evaluate(plain, Protocol(["lpips", "tlp"], lpips=backbone))
     pair = (torch.tensor(clip[2:-2]).permute(0, 3, 1, 2) / 255 for clip in (rainy, clean))
-    expected = float(Lpips("vgg", "cpu")._net(*pair, normalize=True).mean().detach())
+    expected = float(Lpips(backbone, "cpu")._net(*pair, normalize=True).mean().detach())
     assert report.overall["lpips"] == pytest.approx(expected, abs=1e-4)
-    assert report.as_json()["lpips_backbone"] == "vgg"
+    assert report.as_json()["lpips_backbone"] == backbone
     assert report.overall["tlp"] > 0
 
 
