@@ -12,7 +12,7 @@ import pytest
 import derain as library
 from derain.cli.example import CLIP
 
-vs = pytest.importorskip("vapoursynth")
+vs = pytest.importorskip("vapoursynth", reason="needs VapourSynth")
 from derain.vapoursynth import derain  # noqa: E402
 
 
