@@ -29,7 +29,8 @@ _LAST_RESORTS = ("h264", "vp9", "gif", "rawvideo")
 # Visually lossless, and quick enough that encoding does not dwarf deraining.
 _FINE_QUANTISER = {"flags": "+qscale", "global_quality": "236", "qmin": "1", "qmax": "2"}
 _SETTINGS = {
-    "libx264": {"crf": "16", "preset": "veryfast"},
+    # On AVX-512, x264's own routines for weighing blocks give another result in each run.
+    "libx264": {"crf": "16", "preset": "veryfast", "x264-params": "cpu-independent=1"},
     "libx265": {"crf": "16", "preset": "superfast", "x265-params": "log-level=none"},
     "libsvtav1": {"crf": "18", "preset": "10"},
     "libvpx-vp9": {"crf": "16", "b": "0", "cpu-used": "5", "row-mt": "1"},
