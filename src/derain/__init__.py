@@ -11,9 +11,10 @@ from derain.errors import DerainError
 
 if TYPE_CHECKING:
     from derain.api import Model, Session, load, run, run_async
+    from derain.editing.scan import Scan, scan
     from derain.options import Result
 
-__all__ = ["DerainError", "Model", "Result", "Session", "load", "run", "run_async"]
+__all__ = ["DerainError", "Model", "Result", "Scan", "Session", "load", "run", "run_async", "scan"]
 __version__ = "0.2.0"
 
 _HOMES = {
@@ -23,6 +24,8 @@ _HOMES = {
     "Result": "options",
     "run": "api",
     "run_async": "api",
+    "Scan": "editing.scan",
+    "scan": "editing.scan",
 }
 
 

@@ -6,7 +6,6 @@ import sys
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import asdict
-from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -16,19 +15,12 @@ from typer import Argument, Option
 
 import derain
 from derain.addresses import PIPE, Address, parse, public
-from derain.cli.common import Device, End, Json, Overwrite, Quiet, Start
+from derain.cli.common import Device, End, Fps, Json, Overwrite, Quiet, Start
 from derain.cli.secrets import reveal
 from derain.options import Options, Result
 
 _FILES_AT_ONCE = 8  # on a cluster, so that short files fill it too
 FAILED, DAMAGED = 1, 3  # exit statuses; 2 is a misuse of the command line
-
-
-def _rate(text: str) -> Fraction:
-    try:
-        return Fraction(text)
-    except (ValueError, ZeroDivisionError) as error:
-        raise typer.BadParameter(f"{text} is not a rate such as 24 or 30000/1001") from error
 
 
 def run(
@@ -57,12 +49,7 @@ def run(
     codec: Annotated[str | None, Option(help="An FFmpeg encoder. [default: as the input]")] = None,
     crf: Annotated[float | None, Option(help="The encoder's quality; lower is better.")] = None,
     preset: Annotated[str | None, Option(help="The encoder's speed preset.")] = None,
-    fps: Annotated[
-        Fraction | None,
-        Option(
-            parser=_rate, metavar="RATE", help="For frames and raw streams, as 24 or 30000/1001."
-        ),
-    ] = None,
+    fps: Fps = None,
     start: Start = None,
     end: End = None,
     view: Annotated[str, Option(help="clean, side-by-side, or the removed layer.")] = "clean",

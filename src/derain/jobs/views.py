@@ -34,21 +34,6 @@ def render(frames: Iterable[F], engine: Engine[F], view: str) -> Generator[Outpu
             yield output
 
 
-def before_and_after(
-    frames: Iterable[Any], engine: Engine
-) -> Generator[tuple[Picture, Any], None, None]:
-    befores = deque[Picture]()
-
-    def remembered() -> Iterator[Any]:
-        for frame in frames:
-            if engine.next_number in engine.wanted:
-                befores.append(frame.to_picture())
-            yield frame
-
-    with closing(engine.stream(remembered())) as outputs:
-        yield from ((befores.popleft(), output.frame) for output in outputs)
-
-
 def compose(before: Picture, frame: Any, view: str) -> Any:
     """A frame like `frame` that shows this view of it."""
     old, new = before.pixels, frame.to_picture().pixels

@@ -24,10 +24,15 @@ def write_page(path: Path, template: str, **facts: Any) -> None:
 
 
 def embed(bgr: np.ndarray) -> str:
-    """An 8-bit picture as a data URL."""
+    """An 8-bit picture as a data URL, made smaller if it is large."""
     scale = min(1, MAX_WIDTH / max(bgr.shape[:2]))
     small = cv2.resize(bgr, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    data = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 90])[1]
+    return as_data_url(small)
+
+
+def as_data_url(bgr: np.ndarray) -> str:
+    """An 8-bit picture at its full size."""
+    data = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 90])[1]
     return "data:image/jpeg;base64," + base64.b64encode(data.data).decode()
 
 

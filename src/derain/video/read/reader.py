@@ -75,8 +75,8 @@ class VideoReader:
             yield Decoded(frame, orientation, packets)
 
     def seek(self, time: Fraction, roughly: bool = False) -> None:
-        """Go to somewhat before `time`. Without an index to go by, that is only done `roughly`."""
-        ticks = round((time - _LEAD) / self.time_base)
+        """Go to somewhat before `time`, or `roughly` to the keyframe nearest before it."""
+        ticks = round((time - (0 if roughly else _LEAD)) / self.time_base)
         possible = roughly or self.container.format.name.startswith(_INDEXED)
         if possible and not self._untimed and ticks > (self.stream.start_time or 0):
             with suppress(av.FFmpegError):
