@@ -57,6 +57,27 @@ def find_unlabelled(root: Path) -> list[Clip]:
     return [pair.rainy for pair in chosen]
 
 
+def find_sequences(root: Path) -> list[Path]:
+    """The rainy clips of frames that lie below `root`, or none if `root` is itself a clip.
+
+    A clip that shares its folder with its clean frames is given as a numbered pattern.
+    """
+    own = [path for path in list_frames(root) if path.name not in manifest.PICTURES]
+    if len(own) > 1 and not any(path.name.startswith("rfc-") for path in own):
+        return []
+    pairs = find_pairs(root)
+    if any(pair.clean for pair in pairs):
+        return [_sequence(pair.rainy) for pair in pairs if pair.rainy.pictures]
+    return [folder for folder in visible_folders(root) if folder != root and list_frames(folder)]
+
+
+def _sequence(clip: Clip) -> Path:
+    first = clip.pictures[0]
+    if not first.name.startswith("rfc-"):
+        return clip.path
+    return clip.path / f"rfc-%0{len(first.stem.removeprefix('rfc-'))}d{first.suffix}"
+
+
 def clip_name(clip: Clip, root: Path) -> str:
     parts = [part for part in clip.path.relative_to(root).parts if part.lower() not in _RAINY]
     return "/".join(parts) or root.resolve().name

@@ -10,6 +10,7 @@ from derain.files import staged
 from derain.formats import stamp, unstamp
 
 NAME = "derain-dataset.json"
+PICTURES = SHEET, TSNE = "sheet.jpg", "tsne.png"  # which lie beside it
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from derain.addresses import Address, public
+from derain.data.layouts import find_sequences
 from derain.errors import DerainError
 from derain.files import (
     PICTURE_SUFFIXES,
@@ -85,9 +86,10 @@ def plan(inputs: Sequence[Address], output: Address | None) -> Sequence[tuple[Ad
         if len(inputs) > 1:
             raise DerainError("a stream must be the only input")
         return [(inputs[0], output or default_target(inputs[0]))]
-    found = [pair for path in paths for pair in _expand(path, output)]
+    jobs = [(path, *job) for path in paths for job in _expand(path, output)]
+    found = [(source, name) for _, source, name in jobs]
     if output is None:
-        pairs = [(source, default_target(source)) for source, _ in found]
+        pairs = [(source, _default_within(path, source, name)) for path, source, name in jobs]
     elif len(inputs) == 1 and found[0][0] == inputs[0]:
         return [(inputs[0], output)]
     elif isinstance(output, Path) and is_folder(output):
@@ -102,21 +104,36 @@ def plan(inputs: Sequence[Address], output: Address | None) -> Sequence[tuple[Ad
     return pairs
 
 
+def _default_within(path: Path, source: Path, name: Path) -> Path:
+    """Outputs among a data set's clips would pass for more clips, so they go beside the set."""
+    is_clip = source != path and is_sequence(source)
+    return default_target(path) / name if is_clip else default_target(source)
+
+
 def _expand(path: Path, output: Address | None) -> list[tuple[Path, Path]]:
     """The jobs in `path`, each with its name inside an output folder."""
     if path.is_dir():
-        # An output folder inside the tree holds no inputs.
         inner = output.resolve() if isinstance(output, Path) else path.resolve()
+
+        def holds_inputs(folder: Path) -> bool:
+            """An output folder inside the tree does not."""
+            inside = folder.resolve().is_relative_to(inner)
+            return not inside or path.resolve().is_relative_to(inner)
+
         videos = [
             video
-            for folder in visible_folders(path)
-            if path.resolve().is_relative_to(inner) or not folder.resolve().is_relative_to(inner)
+            for folder in filter(holds_inputs, visible_folders(path))
             for video in sorted(folder.iterdir())
             if is_media(video, VIDEO_SUFFIXES) and not video.stem.endswith(MARK)
         ]
         # A poster may lie among videos, and a preview among frames: the greater number decides.
         if videos and len(videos) >= sum(is_media(p, PICTURE_SUFFIXES) for p in path.iterdir()):
             return [(video, video.relative_to(path)) for video in videos]
+        clips = {
+            clip: clip.relative_to(path) for clip in find_sequences(path) if holds_inputs(clip)
+        }
+        if fresh := [(clip, name) for clip, name in clips.items() if MARK not in str(name)]:
+            return fresh
     if pattern_of(path):
         return [(path, Path(path.name))]
     return [(path, Path(default_target(path).name.replace(MARK, "", 1)))]

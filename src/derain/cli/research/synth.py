@@ -37,6 +37,7 @@ def synth(
     derain synth REDS DAVIS vimeo_septuplet -o lara --preset lara --real storms --compare NTURain
     """
     with needs_extra("train"):
+        from derain.data.manifest import SHEET, TSNE
         from derain.progress import show_progress
         from derain.synth.figures import check_comparable, draw_sheet, draw_tsne
         from derain.synth.plan import Settings
@@ -47,8 +48,8 @@ def synth(
         check_comparable(compare)
     with show_progress("rendering", quiet) as bar:
         made = synthesise(clean, output, settings, real, streaks, bar.counter("clips"))
-    draw_sheet([output, *(compare or ())], output / "sheet.jpg")
+    draw_sheet([output, *(compare or ())], output / SHEET)
     if compare:
-        draw_tsne([output, *compare], output / "tsne.png")
+        draw_tsne([output, *compare], output / TSNE)
     counts = Counter(entry.split for entry in made.clips)
     print(f"{output}:", ", ".join(f"{count} {split}" for split, count in counts.items()), "clips")
