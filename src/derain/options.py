@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
@@ -44,6 +45,8 @@ class RunKeywords(TypedDict, total=False):
     view: str
     when: When
     lookahead: int | None
+    mask: str | PathLike[str] | None
+    matte: str | PathLike[str] | None
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,8 @@ class Options:
     view: str = "clean"
     when: When = "auto"
     lookahead: int | None = None
+    mask: str | PathLike[str] | None = None
+    matte: str | PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         Settings(self.strength, self.when, self.lookahead)  # checks them
@@ -87,6 +92,14 @@ class Options:
     def settings(self) -> Settings:
         """The options that the engine takes."""
         return Settings(self.strength, self.when, self.lookahead)
+
+    @property
+    def mask_path(self) -> Path | None:
+        return None if self.mask is None else Path(self.mask).absolute()
+
+    @property
+    def matte_path(self) -> Path | None:
+        return None if self.matte is None else Path(self.matte).absolute()
 
     @property
     def rate(self) -> Fraction | None:

@@ -52,6 +52,12 @@ def run(
     fps: Fps = None,
     start: Start = None,
     end: End = None,
+    mask: Annotated[
+        Path | None, Option(help="A picture or clip: white is derained, and black is left alone.")
+    ] = None,
+    matte: Annotated[
+        Path | None, Option(help="Also write what was removed, as a video or as frames.")
+    ] = None,
     view: Annotated[str, Option(help="clean, side-by-side, or the removed layer.")] = "clean",
     timeout: Annotated[float, Option(help="Seconds that a stream may stay silent.")] = 10.0,
     reconnect: Annotated[float, Option(help="Seconds to keep trying a lost stream.")] = math.inf,
@@ -84,6 +90,8 @@ def run(
         fps=fps,
         start=start,
         end=end,
+        mask=mask,
+        matte=matte,
         view=view,
         timeout=timeout,
         reconnect=reconnect,
@@ -94,6 +102,8 @@ def run(
     sources = [parse(reveal(given)) for given in inputs]
     jobs = plan(sources, None if output is None else parse(reveal(output)))
     many = len(jobs) > 1 or jobs[0][0] != sources[0]
+    if matte and len(jobs) > 1:
+        raise typer.BadParameter("--matte names one file, so it needs a single input")
     loaded = derain.load(model, device)
     results, errors, skipped = list[Result](), list[str](), list[Path]()
     with ExitStack() as stack:

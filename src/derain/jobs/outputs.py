@@ -31,9 +31,9 @@ def to_pictures(frames: Iterable["Still | Decoded"], place: Path, target: Path, 
         if not folder and number > 1:
             raise DerainError("several frames cannot go into one picture; name a video or a folder")
         if not isinstance(frame, Still):
-            frame = Still(frame.to_picture().pixels, True, name=f"{number:06}.png")
+            frame = Still(frame.to_picture().pixels, True)
         number = number if frame.number is None else frame.number
-        name = pattern.name(number) if pattern else frame.name
+        name = pattern.name(number) if pattern else frame.name or f"{number:06}.png"
         write_still(frame, place / name if folder else place)
 
     jobs = (partial(save, *numbered) for numbered in enumerate(frames, done + 1))

@@ -38,6 +38,8 @@ def run_job(
             run_resumable(source, target, backend, options, tally, executor)
         elif executor:
             raise DerainError("a stream cannot be spread over a cluster")
+        elif options.matte:
+            raise DerainError("a matte needs a file or frames as both the input and the output")
         else:
             from derain.jobs.live.job import run_live
 

@@ -125,10 +125,13 @@ class Workspace:
                 playlist.write(part.name + "\n")
         self._write(self.part(index, ".json"), "part", record | {"bytes": size})
 
-    def publish(self) -> None:
+    def publish(self, along: "Workspace | None" = None) -> None:
+        """`along` holds another output of the same job, which is whole as well."""
         if self.whole.is_file():
             _flush(self.whole)
         (self.folder / _READY).touch()
+        if along:
+            along.publish()
         if self.whole.exists():
             move_into_place(self.whole, self.target)
         self._empty()

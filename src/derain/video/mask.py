@@ -4,15 +4,16 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from derain.errors import DerainError
-from derain.files import is_picture
 from derain.frames.picture import Picture
 from derain.options import Notes
-from derain.video.read.folder import FolderReader
+from derain.video.read.choose import open_reader
+from derain.video.stills.curves import Curve
+from derain.video.stills.plate import Plate
 from derain.video.stills.still import Still
 
 if TYPE_CHECKING:
@@ -32,36 +33,36 @@ class Mask:
         frames = self._frames = self._read()
         head = list(islice(frames, 2))
         self.is_still = len(head) == 1
-        self._still = _weights(head[0].to_picture()) if self.is_still else None
+        self.still = _weights(head[0]) if self.is_still else None
         self._coming = islice(chain(head, frames), first, None)
 
     def next_for(self, frame: "Still | Decoded") -> np.ndarray:
         """The next frame's weights, as `Engine.push` takes them. They must not be changed."""
-        if (weights := self._still) is None:
+        if (weights := self.still) is None:
             if (own := next(self._coming, None)) is None:
                 raise DerainError(f"the mask {self.path} has no frame {self._number}; it is short")
-            weights = _weights(own.to_picture())
+            weights = _weights(own)
         self._number += 1
         return weights if isinstance(frame, Still) else frame.like_luma(weights)
 
     def close(self) -> None:
         self._frames.close()
 
-    def _read(self) -> Generator["Still | Decoded", None, None]:
-        with self._named_in_errors():
-            if self.path.is_dir() or is_picture(self.path):
-                yield from FolderReader(self.path, None, Notes()).frames()
-                return
-            from derain.video.read.reader import VideoReader, open_file
+    def __enter__(self) -> Self:
+        return self
 
-            with closing(VideoReader(open_file(self.path), None, Notes())) as reader:
-                frame = None
-                for frame in reader.frames():
-                    if reader.damaged:  # later frames would be paired wrongly
-                        raise DerainError("it is damaged")
-                    yield frame
-                if frame is None:
-                    raise DerainError("no frame could be decoded")
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _read(self) -> Generator["Still | Decoded", None, None]:
+        with self._named_in_errors(), closing(open_reader(self.path, None, Notes())) as reader:
+            frame = None
+            for frame in reader.frames():
+                if reader.damaged:  # later frames would be paired wrongly
+                    raise DerainError("it is damaged")
+                yield frame
+            if frame is None:
+                raise DerainError("no frame could be decoded")
 
     @contextmanager
     def _named_in_errors(self) -> Iterator[None]:
@@ -72,11 +73,27 @@ class Mask:
             raise DerainError(f"the mask {self.path}: {reason}") from error
 
 
-def _weights(picture: Picture) -> np.ndarray:
+def still_mask(path: Path | None) -> Mask | None:
+    """For a stream, whose frames may be dropped and so cannot be paired with a clip's."""
+    if path is None:
+        return None
+    with Mask(path) as mask:
+        if not mask.is_still:
+            raise DerainError(f"the mask {path} must be a single picture, as this is a stream")
+        return mask
+
+
+def _weights(frame: "Still | Decoded") -> np.ndarray:
     """Colours count by their brightness, and what is transparent counts as black."""
+    if isinstance(frame, Plate):  # its values are weights as they stand, not light
+        picture = Picture(
+            Curve("display", frame.file.top).view(frame.stored), False, frame.orientation
+        )
+    else:
+        picture = frame.to_picture()
     weights = picture.luma()
     if picture.pixels.shape[2:] == (4,):
-        weights *= picture.pixels[..., 3] / np.float32(picture.white)
+        weights *= picture.orientation.upright(picture.pixels[..., 3] / np.float32(picture.white))
     weights[weights < _NOISE] = 0
     weights[weights > 1 - _NOISE] = 1
     return weights

@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,8 @@ def spread(
     """Read through the source to mark where parts begin, and hand each out as it is found."""
     work, source, weights = maker.work, maker.source, maker.backend.weights
     weights.save(work.folder / _WEIGHTS)
-    job = (source.path.absolute(), work, maker.options, weights.digest())
+    options = replace(maker.options, mask=maker.options.mask_path, matte=maker.options.matte_path)
+    job = (source.path.absolute(), work, options, weights.digest())
     tasks: dict[int, Future[int]] = {}
 
     def hand_out(index: int, start: Mark | None) -> None:

@@ -3,10 +3,10 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, nullcontext
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from derain.engine.backend import Backend
 from derain.engine.engine import Engine, Output
 from derain.files import staged
 from derain.jobs import outputs
+from derain.jobs.file.extras import Matte, open_mask
 from derain.jobs.file.input import FileInput, Mark
 from derain.jobs.targets import is_video
 from derain.jobs.views import compose, render
@@ -43,6 +44,18 @@ class PartMaker:
         work = self.source.first.luma().size * self.backend.architecture.cost
         return min(max(PART_PIXELS // work, MIN_PART), MAX_PART)
 
+    @cached_property
+    def matte(self) -> Matte | None:
+        path = self.options.matte_path
+        return Matte.beside(self.work, path) if path else None
+
+    @cached_property
+    def matte_maker(self) -> "PartMaker":
+        """Writes and joins the matte's parts, as if they were a job's."""
+        assert self.matte
+        options = replace(self.options, view="clean", matte=None)
+        return replace(self, work=self.matte.work, options=options)
+
     def make(
         self, first: int, since: Mark | None, count: int | None, progress: Callable[[], None]
     ) -> None:
@@ -55,12 +68,17 @@ class PartMaker:
                 self.options.settings, since.number if since else 0, wanted
             )
             marked = self.marking(decoded, engine, marks.__setitem__)
-            cleaned = render(marked, engine, self.options.view)
+            mask, matte = None, self.matte
+            if path := self.options.mask_path:
+                mask = stages.enter_context(open_mask(path, self.source, engine.next_number))
+            cleaned = render(marked, engine, self.options.view, mask, matte.take if matte else None)
             frames = stages.enter_context(closing(in_background(cleaned)))
             for index, head in enumerate(frames, first):
                 rain = RainLog()
                 part = self._logged(chain([head], islice(frames, length - 1)), rain)
-                record = self._write(outputs.counted(part, progress), index, length)
+                write_matte = partial(self._write_matte, index=index)
+                with matte.writing(part, write_matte) if matte else nullcontext(part) as part:
+                    record = self._write(outputs.counted(part, progress), index, length)
                 record["rain"] = rain.ranges
                 record |= {"next": marks.pop(index + 1, None), "damaged": self.source.damaged}
                 self.work.commit(index, record | {"notes": list(self.notes.lines)})
@@ -105,7 +123,14 @@ class PartMaker:
             timing = write_part(map(as_decoded, frames), scratch, work.whole, template)
         return {"frames": len(timing["frames"]), "suffix": suffix, "timing": timing}
 
+    def _write_matte(self, frames: Iterable[Any], index: int) -> None:
+        record = self.matte_maker._write(frames, index, self.length)
+        record |= {"rain": [], "next": None, "damaged": False, "notes": []}  # the output's has them
+        self.matte_maker.work.commit(index, record)
+
     def join(self) -> None:
+        if self.matte:
+            self.matte_maker.join()
         if not is_video(self.work.target):
             return
         from derain.video.read.reader import VideoReader

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from concurrent.futures import Executor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -12,8 +12,9 @@ from typing import Any
 from derain import __version__
 from derain.engine.backend import Backend
 from derain.errors import DerainError
-from derain.files import is_sequence, list_frames
+from derain.files import destination, is_sequence, list_frames
 from derain.jobs import outputs
+from derain.jobs.file.extras import check_mask, check_names
 from derain.jobs.file.input import FileInput, Mark
 from derain.jobs.file.parts import PartMaker
 from derain.jobs.targets import check_target, is_video
@@ -34,13 +35,18 @@ def run_resumable(
 ) -> None:
     work, notes = Workspace.of(target), tally.notes
     check_target(path, target, options.overwrite or work.is_ready)
+    check_names(path, target, options, options.overwrite or work.is_ready)
     identity = _identify(path, target, backend, options)
-    with closing(FileInput(path, options, notes)) as source, work.claimed():
+    with closing(FileInput(path, options, notes)) as source, work.claimed(), ExitStack() as stack:
+        if options.mask_path:
+            check_mask(options.mask_path, source, notes)
         if not is_video(target):
             outputs.check_pictures(options, not isinstance(source.first, Still), notes)
         work = work.begin(identity, options.overwrite)
         check_target(path, target, options.overwrite or work.is_ready)
         maker, tally.total = PartMaker(source, work, backend, options, notes), source.count
+        if matte := maker.matte:
+            stack.enter_context(matte.claimed(identity, options.overwrite))
         parts, since = _take_stock(work, tally)
         tally.resumed = tally.frames
         if not work.is_ready:
@@ -57,12 +63,15 @@ def run_resumable(
                 raise DerainError(f"parts went missing from {work.folder}; run it again")
             if work.whole.is_dir() and len(list_frames(work.whole)) != made:
                 raise DerainError(f"frames went missing from {work.folder}; delete that folder")
+            if matte:
+                matte.check(made)
             tally.damaged |= source.damaged
             maker.join()
             if _fingerprint(path) != identity["input"]:
                 raise DerainError("changed while it was being read")
             check_target(path, target, options.overwrite)  # it may have appeared since
-        work.publish()
+            check_names(path, target, options, options.overwrite)
+        work.publish(along=matte.work if matte else None)
 
 
 def _advance(tally: Tally) -> None:
@@ -101,6 +110,8 @@ def _identify(path: Path, target: Path, backend: Backend, options: Options) -> d
     values = {name: getattr(options, name) for name in settings}
     return {
         "input": _fingerprint(path),
+        "mask": options.mask_path and _fingerprint(options.mask_path),
+        "matte": options.matte_path and str(destination(options.matte_path)),
         "model": backend.weights.digest(),
         "runtime": backend.runtime.name,
         "release": [__version__, version("av") if is_video(target) else None],

@@ -26,6 +26,7 @@ from derain.jobs.views import render
 from derain.jobs.workspace import Workspace
 from derain.options import Options, Span, Tally
 from derain.video.decoded import Decoded
+from derain.video.mask import still_mask
 from derain.video.network.streams import FAILURES, check_scheme, is_timeout, reason
 
 log = logging.getLogger(__name__)
@@ -67,6 +68,7 @@ def _check(source: Address, target: Address, options: Options) -> None:
         if source == PIPE and target.exists() and os.path.samestat(os.fstat(0), target.stat()):
             raise DerainError("the output would replace the input; choose another name")
         check_target(source, target, options.overwrite)
+        check_target(options.mask_path or source, target, overwrite=True)
     elif CAMERA.fullmatch(target):
         raise DerainError("a camera cannot be the output")
     elif target == PIPE and os.isatty(1):
@@ -150,7 +152,8 @@ class _Job:
     def _derain(self, feed: Feed) -> None:
         """No frame is a neighbour of one from another connection."""
         engine = self._backend.engine(self._options.settings, self._next_number)
-        with closing(render(self._arrivals(feed), engine, self._options.view)) as outputs:
+        mask = still_mask(self._options.mask_path)
+        with closing(render(self._arrivals(feed), engine, self._options.view, mask)) as outputs:
             for output in outputs:
                 assert feed.reader and self._span
                 frame = output.frame

@@ -72,6 +72,17 @@ def choose_white(light: np.ndarray) -> float:
     return max(float(min(1.5 * most, nearly_all)), 1.0)
 
 
+def exactly_apart(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """`new`, moved by at most its last bit so that a float of its type holds `old - new` exactly.
+
+    A matte can then restore the input. Where no such value exists, or `old` is not finite, `old`
+    stays. Light that was not negative does not become so.
+    """
+    removed = old - np.maximum(new, np.minimum(old, 0))
+    new = old - removed
+    return np.where(new.astype(np.float64) + removed == old, new, old)
+
+
 @lru_cache(maxsize=8)
 def _table(curve: Curve, floats: bool) -> np.ndarray:
     """The view of each of the 65,536 whole numbers or half floats."""

@@ -10,7 +10,7 @@ import OpenImageIO as oiio
 
 from derain.errors import DerainError
 from derain.frames.picture import Picture
-from derain.video.stills.curves import VIEW_WHITE, Curve, Transfer
+from derain.video.stills.curves import VIEW_WHITE, Curve, Transfer, exactly_apart
 from derain.video.stills.dpx import Dpx
 from derain.video.stills.exr import Exr
 from derain.video.stills.header import damaged, opened, orientation_in, write_pixels
@@ -83,7 +83,7 @@ class Plate(Still):
         old = colours[changed]
         with np.errstate(invalid="ignore", over="ignore"):
             new = self.curve.darken(old, loss)
-            colours[changed] = new if old.dtype.kind != "f" else _exactly_apart(old, new)
+            colours[changed] = new if old.dtype.kind != "f" else exactly_apart(old, new)
         return samples
 
     def holding(self, samples: np.ndarray, alone: bool = False) -> "Plate":
@@ -109,25 +109,26 @@ class Plate(Still):
 
 
 def write_plate(path: Path, picture: Picture) -> None:
-    """An upright BGR, BGRA or grey picture as a new EXR or DPX file.
-
-    For EXR, whole numbers are taken to be sRGB and made linear, and floats stay as they are.
-    """
-    pixels = np.atleast_3d(picture.pixels)
-    pixels = pixels[..., [2, 1, 0, 3][: pixels.shape[2]]] if pixels.shape[2] > 1 else pixels
+    """An upright BGR, BGRA or grey picture as a new EXR or DPX file."""
+    is_exr = path.suffix.lower() == ".exr"
+    pixels = np.atleast_3d(as_exr_values(picture) if is_exr else picture.pixels)
     height, width, channels = pixels.shape
-    if path.suffix.lower() == ".dpx":
-        spec = oiio.ImageSpec(width, height, channels, oiio.UINT16)
-        spec.attribute("oiio:BitsPerSample", 10 if pixels.itemsize == 1 and channels > 1 else 16)
-    elif pixels.dtype.kind == "f":
-        spec = oiio.ImageSpec(width, height, channels, oiio.FLOAT)
-    else:
-        spec = oiio.ImageSpec(width, height, channels, oiio.HALF)
-        light = Curve("display", int(picture.white)).light(np.arange(picture.white + 1))
-        colours = light.astype(np.float32)[colours_of(pixels)]
-        alpha = pixels[..., 3:] / np.float32(picture.white)  # EXR's colours are multiplied by it
-        pixels = np.dstack([colours * alpha, alpha]) if alpha.size else colours
-    write_pixels(path, spec, pixels)
+    kind = oiio.UINT16 if not is_exr else oiio.HALF if pixels.itemsize == 2 else oiio.FLOAT
+    spec = oiio.ImageSpec(width, height, channels, kind)
+    if not is_exr and pixels.itemsize == 1 and channels > 1:
+        spec.attribute("oiio:BitsPerSample", 10)
+    write_pixels(path, spec, pixels[..., [2, 1, 0, 3][:channels]] if channels > 1 else pixels)
+
+
+def as_exr_values(picture: Picture) -> np.ndarray:
+    """Whole numbers are taken to be sRGB, and become linear half floats. Floats are kept."""
+    if picture.pixels.dtype.kind == "f":
+        return picture.pixels
+    pixels, top = np.atleast_3d(picture.pixels), int(picture.white)
+    light = Curve("display", top).light(np.arange(top + 1)).astype(np.float32)[colours_of(pixels)]
+    if (alpha := pixels[..., 3:] / np.float32(top)).size:  # EXR's colours are multiplied by it
+        light = np.dstack([light * alpha, alpha])
+    return light.astype(np.float16).reshape(picture.pixels.shape)
 
 
 def colours_of(samples: np.ndarray) -> np.ndarray:
@@ -137,14 +138,3 @@ def colours_of(samples: np.ndarray) -> np.ndarray:
 
 def _as_bgr(colours: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(colours[..., ::-1] if colours.shape[2] == 3 else colours[..., 0])
-
-
-def _exactly_apart(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """`new`, moved by at most its last bit so that a float of its type holds `old - new` exactly.
-
-    A matte can then restore the input. Where no such value exists, or `old` is not finite, `old`
-    stays. Light that was not negative does not become so.
-    """
-    removed = old - np.maximum(new, np.minimum(old, 0))
-    new = old - removed
-    return np.where(new.astype(np.float64) + removed == old, new, old)
