@@ -84,16 +84,21 @@ def still_mask(path: Path | None) -> Mask | None:
 
 
 def _weights(frame: "Still | Decoded") -> np.ndarray:
-    """Colours count by their brightness, and what is transparent counts as black."""
-    if isinstance(frame, Plate):  # its values are weights as they stand, not light
-        picture = Picture(
-            Curve("display", frame.file.top).view(frame.stored), False, frame.orientation
-        )
-    else:
-        picture = frame.to_picture()
-    weights = picture.luma()
-    if picture.pixels.shape[2:] == (4,):
-        weights *= picture.orientation.upright(picture.pixels[..., 3] / np.float32(picture.white))
+    weights = _brightness(frame)
     weights[weights < _NOISE] = 0
     weights[weights > 1 - _NOISE] = 1
     return weights
+
+
+def _brightness(frame: "Still | Decoded") -> np.ndarray:
+    """Upright. What is transparent counts as black."""
+    if isinstance(frame, Plate):  # its values are weights as they stand, not light
+        values = Curve("display", frame.file.top).view(frame.stored)
+        picture = Picture(frame.orientation.upright(values))
+    elif isinstance(frame, Still) or frame.frame.interlaced_frame or len(frame.frame.planes) == 4:
+        picture = frame.to_picture()
+    else:
+        return frame.luma()  # which saves converting the colours of a clip
+    if picture.pixels.shape[2:] != (4,):
+        return picture.luma()
+    return picture.luma() * (picture.pixels[..., 3] / np.float32(picture.white))
