@@ -1,5 +1,6 @@
 """Cameras on loopback."""
 
+import json
 import socket
 import subprocess
 import threading
@@ -61,31 +62,44 @@ def broadcasting(video, url, format, sending=lambda kind, time: None):
         thread.join()
 
 
+def start_media_server(port, folder, **more):
+    """MediaMTX, which takes any path from the user `viewer`. `more` is added to its settings."""
+    permissions = [{"action": "publish"}, {"action": "read"}]
+    values = dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False) | {
+        "logLevel": "error",
+        "rtspAddress": f"127.0.0.1:{port}",
+        "rtspTransports": ["tcp"],
+        "authInternalUsers": [{"user": "viewer", "pass": PASSWORD, "permissions": permissions}],
+        "paths": {"all_others": {}},
+    }
+    settings = folder / f"mediamtx-{port}.yml"
+    settings.write_text(json.dumps(values | more))
+    server = subprocess.Popen(["mediamtx", settings.name], cwd=folder)
+    wait_until(lambda: is_listening(port) or server.poll() is not None)
+    return server
+
+
+@contextmanager
+def media_server(port, folder, **more):
+    with start_media_server(port, folder, **more) as server:
+        try:
+            yield server
+        finally:
+            server.kill()
+
+
+def rtsp_url(port, path="yard"):
+    return f"rtsp://viewer:{PASSWORD}@127.0.0.1:{port}/{path}"
+
+
 @contextmanager
 def rtsp_camera(video, port, folder, **options):
     """A MediaMTX server on which `video` plays at the address that this yields."""
-    (folder / "mediamtx.yml").write_text(f"""
-logLevel: error
-rtspAddress: 127.0.0.1:{port}
-rtspTransports: [tcp]
-rtmp: no
-hls: no
-webrtc: no
-srt: no
-authInternalUsers:
-  - {{user: viewer, pass: {PASSWORD}, permissions: [{{action: publish}}, {{action: read}}]}}
-paths: {{all_others: }}
-""")
-    url = f"rtsp://viewer:{PASSWORD}@127.0.0.1:{port}/yard"
-    with subprocess.Popen(["mediamtx", "mediamtx.yml"], cwd=folder) as server:
-        try:
-            wait_until(lambda: is_listening(port))
-            with broadcasting(video, url, "rtsp", **options):
-                wait_until(lambda: is_playing(url))
-                yield url
-                server.kill()
-        finally:
-            server.kill()
+    url = rtsp_url(port)
+    with media_server(port, folder) as server, broadcasting(video, url, "rtsp", **options):
+        wait_until(lambda: is_playing(url))
+        yield url
+        server.kill()
 
 
 def is_playing(url):

@@ -19,9 +19,10 @@ from derain.cli.research.train import train
 from derain.cli.run import run
 from derain.cli.scan import scan
 from derain.cli.secrets import hide
+from derain.cli.serve import serve
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (run, scan, preview, example, models, adapt, export, train, synth):
+for command in (run, serve, scan, preview, example, models, adapt, export, train, synth):
     app.command()(command)
 app.command("eval")(evaluate)
 

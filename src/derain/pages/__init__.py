@@ -14,11 +14,15 @@ from derain.files import staged
 MAX_WIDTH = 1280  # of a picture on a page
 
 
-def write_page(path: Path, template: str, **facts: Any) -> None:
+def render_page(template: str, **facts: Any) -> str:
     pages = Environment(
         loader=PackageLoader(__name__, ""), autoescape=True, undefined=StrictUndefined
     )
-    text = pages.get_template(template).render(polyline=_polyline, **facts)
+    return pages.get_template(template).render(polyline=_polyline, **facts)
+
+
+def write_page(path: Path, template: str, **facts: Any) -> None:
+    text = render_page(template, **facts)
     with staged(path) as scratch:
         scratch.write_text(text, "utf-8", "replace")  # a file's name need not be valid Unicode
 

@@ -30,6 +30,12 @@ class Clock:
         """The next frame's own time has nothing to do with the last one's."""
         self._offset = None
 
+    def skip_to_now(self) -> Fraction:
+        """The time for a picture that is not the camera's."""
+        moment = time.monotonic()
+        self._last, self._offset = (self.at(moment) or Fraction(0), moment), None
+        return self._last[0]
+
     def at(self, moment: float | None = None) -> Fraction | None:
         """The time that a frame would have if it came at that moment, or now."""
         if self._last is None:

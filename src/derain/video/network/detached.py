@@ -50,7 +50,7 @@ class Detached:
 
     def mux(self, packets: av.Packet | Sequence[av.Packet]) -> None:
         for packet in [packets] if isinstance(packets, av.Packet) else packets:
-            self._fifo.mux(packet)
+            self._fifo.mux(_copied(packet))
             self._packets += 1
 
     def __getattr__(self, name: str) -> Any:
@@ -78,6 +78,16 @@ def open_detached(
 
 def is_connected(output: OutputContainer) -> bool:
     return not isinstance(output, Detached) or output.connected
+
+
+def _copied(packet: av.Packet) -> av.Packet:
+    """Freeing memory that Python owns takes the lock, which `close` holds as it waits."""
+    copy = av.Packet(packet.size)
+    copy.update(packet)
+    for name in ("stream", "time_base", "pts", "dts", "duration", "is_keyframe"):
+        if (value := getattr(packet, name)) is not None:
+            setattr(copy, name, value)
+    return copy
 
 
 def _discard(output: Detached) -> None:

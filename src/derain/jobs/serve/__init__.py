@@ -1,0 +1,1 @@
+"""`derain serve`: many cameras in one process, unattended."""

@@ -1,0 +1,1 @@
+"""How a site shows itself: over HTTP, to Prometheus and over MQTT."""

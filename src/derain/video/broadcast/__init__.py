@@ -1,0 +1,1 @@
+"""Encode a camera once, for all the servers, files and viewers that take it."""
