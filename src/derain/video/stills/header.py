@@ -12,6 +12,10 @@ import OpenImageIO as oiio
 from derain.errors import DerainError
 from derain.frames.frame import Orientation, check_size
 
+# Frames are read side by side anyway, and a forked process would wait for ever on these threads.
+oiio.attribute("threads", 1)
+oiio.attribute("exr_threads", -1)
+
 ORIENTATIONS = {  # by their numbers in EXIF
     2: Orientation(flip_x=True),
     3: Orientation(flip_x=True, flip_y=True),
