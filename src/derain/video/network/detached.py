@@ -83,7 +83,7 @@ def is_connected(output: OutputContainer) -> bool:
 def _copied(packet: av.Packet) -> av.Packet:
     """Freeing memory that Python owns takes the lock, which `close` holds as it waits."""
     copy = av.Packet(packet.size)
-    copy.update(packet)
+    copy.update(bytes(packet))
     for name in ("stream", "time_base", "pts", "dts", "duration", "is_keyframe"):
         if (value := getattr(packet, name)) is not None:
             setattr(copy, name, value)
