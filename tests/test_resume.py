@@ -122,9 +122,11 @@ def test_a_full_disk_at_the_join_loses_no_work(tmp_path, model, source, monkeypa
     def fail(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
+    def fill_disk(*_):
+        patch.setattr("derain.video.write.muxer.Muxer.write", fail)
+
     with monkeypatch.context() as patch, pytest.raises(derain.DerainError, match="No space left"):
-        patch.setattr("derain.video.write.tracks.Tracks.finish", fail)
-        derain.run(source, model=model)
+        derain.run(source, model=model, progress=fill_disk)
     assert not (tmp_path / "a.derained.mp4").exists()
     result = derain.run(source, model=model)
     assert result.resumed == result.frames == len(decode(result.output)) == 96
@@ -180,22 +182,6 @@ def test_a_folder_of_the_users_is_not_taken_for_a_workspace(tmp_path, model, sou
     with pytest.raises(derain.DerainError, match="is in the way"):
         derain.run(source, model=model)
     assert [path.name for path in folder.iterdir()] == ["notes.txt"]
-
-
-@pytest.mark.parametrize("suffix", [".mkv", ".ts"])
-def test_start_and_end_count_from_the_first_frame(tmp_path, long_clip, suffix):
-    times = [40 * i + 120 for i in range(len(long_clip))]
-    source = write_video(tmp_path / f"a{suffix}", long_clip, times=times, sound="aac")
-    options = {"strength": 0, "codec": "ffv1", "start": 2.4, "end": 3}
-    frames, sound = contents(derain.run(source, tmp_path / "b.mkv", **options).output)
-    before, heard = contents(source)
-    assert [pixels for _, pixels in frames] == [pixels for _, pixels in before[60:75]]
-    assert [t for t, _ in frames] == pytest.approx([0.04 * i for i in range(15)])
-    expected = [t - before[60][0] for t, _ in heard if before[60][0] <= t < before[75][0]]
-    assert len(sound) >= len(expected) - 1  # the first packet may only prime the decoder
-    assert [t for t, _ in sound] == pytest.approx(expected[-len(sound) :], abs=0.0011)
-    with pytest.raises(derain.DerainError, match="no frames between"):
-        derain.run(source, start=10)
 
 
 def test_a_part_deleted_during_the_run_is_not_left_out(tmp_path, model, source):

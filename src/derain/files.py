@@ -2,8 +2,9 @@
 
 import os
 import re
-import tempfile
-from collections.abc import Iterable, Iterator, Set
+import secrets
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -68,9 +69,14 @@ def _order(path: Path) -> tuple[list[str | int], str]:
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], path.name
 
 
-def visible_folders(root: Path) -> Iterator[Path]:
-    """`root` and the folders under it, parents first. Links are followed, but not in a loop."""
-    for name, children, _ in os.walk(root, followlinks=True):
+def visible_folders(
+    root: Path, unreadable: Callable[[OSError], None] | None = None
+) -> Iterator[Path]:
+    """`root` and the folders under it, parents first. Links are followed, but not in a loop.
+
+    `unreadable` is told of each folder that cannot be listed.
+    """
+    for name, children, _ in os.walk(root, onerror=unreadable, followlinks=True):
         folder = Path(name)
         above = {path.resolve() for path in (folder, *folder.parents)}
         fresh = (folder / child for child in children if not _PASSED_OVER.fullmatch(child))
@@ -119,10 +125,14 @@ def staged(target: Path) -> Iterator[Path]:
     target = destination(target)
     # The nearest folder that exists is on the right disk, and a failure then creates none.
     home = next(folder for folder in (target, *target.parents) if folder.is_dir())
-    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=home) as folder:
-        scratch = Path(folder, "part" + target.suffix)
-        yield scratch
+    # Not by `tempfile`: on Windows, files would keep its folder's permissions for one user alone.
+    folder = home / f"{SCRATCH}{secrets.token_hex(6)}"
+    folder.mkdir()
+    try:
+        yield (scratch := folder / f"part{target.suffix}")
         move_into_place(scratch, target)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def move_into_place(finished: Path, target: Path) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from os import PathLike
@@ -11,6 +11,7 @@ from typing import NamedTuple, TypedDict
 
 from derain.engine.settings import Settings, When
 from derain.errors import DerainError, Stopped
+from derain.timecode import Range, Ruler, Time, check_time, parse_range
 
 VIEWS = ("clean", "side-by-side", "removed")
 
@@ -19,14 +20,24 @@ VIEWS = ("clean", "side-by-side", "removed")
 class Span:
     """The part of the input that an output holds, in seconds on the input's clock."""
 
-    start: Fraction | None = None  # becomes the output's zero; None keeps all times as they are
+    start: Fraction | None = None  # becomes the output's zero
     end: Fraction | None = None
 
     def __contains__(self, time: Fraction) -> bool:
         return (self.start is None or time >= self.start) and (self.end is None or time < self.end)
 
-    def shift(self, ticks: int, time_base: Fraction) -> int:
-        return ticks - round((self.start or 0) / time_base)
+
+@dataclass(frozen=True)
+class Selection:
+    """The times, on the input's clock, of the frames to treat. No ranges at all select all."""
+
+    ranges: tuple[tuple[Fraction, Fraction | float], ...] = ()
+
+    def __contains__(self, time: Fraction) -> bool:
+        return not self.ranges or any(start <= time < end for start, end in self.ranges)
+
+    def widened(self, before: Fraction, after: Fraction) -> "Selection":
+        return Selection(tuple((start - before, end + after) for start, end in self.ranges))
 
 
 class RunKeywords(TypedDict, total=False):
@@ -38,8 +49,9 @@ class RunKeywords(TypedDict, total=False):
     preset: str | None
     fps: Fraction | float | None
     overwrite: bool
-    start: float | None
-    end: float | None
+    start: Time | None
+    end: Time | None
+    only: Sequence[str | Range]
     timeout: float
     reconnect: float
     view: str
@@ -59,8 +71,9 @@ class Options:
     preset: str | None = None
     fps: Fraction | float | None = None
     overwrite: bool = False
-    start: float | None = None  # seconds from the first frame
-    end: float | None = None
+    start: Time | None = None  # seconds from the first frame, or text such as "40f"
+    end: Time | None = None
+    only: Sequence[str | Range] = ()  # each is text such as "10-20", or a pair of times
     timeout: float = 10.0  # seconds that a stream may take to open, or to send more
     reconnect: float = math.inf  # seconds for which a lost stream is tried again
     view: str = "clean"
@@ -73,20 +86,28 @@ class Options:
         Settings(self.strength, self.when, self.lookahead)  # checks them
         if self.fps is not None and not 0 < self.fps <= 10_000:
             raise DerainError(f"fps must be above 0 and at most 10000, not {self.fps}")
-        if not 0 <= (self.start or 0) < (math.inf if self.end is None else self.end) <= math.inf:
-            raise DerainError("start must be 0 or more, and before end")
+        for time in (self.start, self.end):
+            if time not in (None, math.inf):
+                check_time(time)
+        only = [self.only] if isinstance(self.only, str) else self.only
+        object.__setattr__(self, "only", tuple(map(parse_range, only)))
         if self.view not in VIEWS:
             raise DerainError(f"view must be one of {', '.join(VIEWS)}, not {self.view!r}")
         if not 0 < self.timeout <= 1000 or not self.reconnect >= 0:
             raise DerainError("timeout must be above 0 and at most 1000, and reconnect 0 or more")
 
-    def span(self, first: Fraction) -> Span:
-        """On the clock of an input whose first frame is at this time."""
-        start, end = (
-            first + Fraction(time).limit_denominator(10**6) if time and time < math.inf else None
-            for time in (self.start, self.end)
-        )
-        return Span(start, end)
+    def span(self, origin: Fraction, ruler: Ruler) -> Span:
+        """On the clock of an input whose first frame is at `origin`."""
+        start = origin + ruler.boundary(self.start) if self.start else None
+        end = None if self.end in (None, math.inf) else origin + ruler.boundary(self.end or 0)
+        if start is not None and end is not None and end <= start:
+            raise DerainError("start must be before end")
+        return Span(start if start is not None and start > origin else None, end)
+
+    def selection(self, origin: Fraction, ruler: Ruler) -> Selection:
+        """Like `span`, for the ranges of `only`."""
+        ranges = map(ruler.boundaries, self.only)
+        return Selection(tuple((origin + start, origin + end) for start, end in ranges))
 
     @property
     def settings(self) -> Settings:

@@ -46,6 +46,7 @@ def main() -> None:
     logging.basicConfig(format="derain: %(message)s")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwind, so that scratch files go
     try:
-        app(hide(sys.argv[1:]), prog_name="derain")
+        # Typer would expand `%NAME%` and wildcards on Windows, even in names and addresses.
+        app(hide(sys.argv[1:]), prog_name="derain", windows_expand_args=False)
     except (DerainError, OSError) as error:
         sys.exit(f"derain: {error}")

@@ -1,16 +1,19 @@
 """Options that several commands share."""
 
-import re
 from fractions import Fraction
 from typing import Annotated
 
 from typer import BadParameter, Option
 
+from derain.errors import DerainError
+from derain.timecode import check_time
 
-def _seconds(text: str) -> float:
-    if not re.fullmatch(r"(\d+:){0,2}(\d+\.?\d*|\.\d+)", text):
-        raise BadParameter(f"{text} is not a time such as 90, 1:30 or 0:01:30.5")
-    return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
+
+def _time(text: str) -> str:
+    try:
+        return str(check_time(text))
+    except DerainError as error:
+        raise BadParameter(str(error)) from error
 
 
 def _rate(text: str) -> Fraction:
@@ -29,8 +32,7 @@ Fps = Annotated[
     Option(parser=_rate, metavar="RATE", help="For frames and raw streams, as 24 or 30000/1001."),
 ]
 Start = Annotated[
-    float | None, Option(parser=_seconds, metavar="TIME", help="Begin here, as 90 or 1:30.")
+    str | None,
+    Option(parser=_time, metavar="TIME", help="Begin here, as 90, 1:30.5, 40f or 01:00:02:12."),
 ]
-End = Annotated[
-    float | None, Option(parser=_seconds, metavar="TIME", help="Stop before this time.")
-]
+End = Annotated[str | None, Option(parser=_time, metavar="TIME", help="Stop before this time.")]

@@ -1,7 +1,9 @@
 """`derain run`."""
 
+import glob
 import json
 import math
+import os
 import sys
 from concurrent.futures import Executor
 from contextlib import ExitStack
@@ -21,6 +23,13 @@ from derain.options import Options, Result
 
 _FILES_AT_ONCE = 8  # on a cluster, so that short files fill it too
 FAILED, DAMAGED = 1, 3  # exit statuses; 2 is a misuse of the command line
+
+
+def _expanded(given: str) -> list[str]:
+    """Windows leaves wildcards to each program. No file there has one in its name."""
+    if os.name != "nt" or "://" in given or not {"*", "?"} & set(given):
+        return [given]
+    return sorted(glob.glob(given.replace("[", "[[]"))) or [given]  # noqa: PTH207
 
 
 def run(
@@ -46,7 +55,9 @@ def run(
         Option(min=0, max=2, help="Later frames to wait for; fewer give a camera less delay."),
     ] = None,
     device: Device = "auto",
-    codec: Annotated[str | None, Option(help="An FFmpeg encoder. [default: as the input]")] = None,
+    codec: Annotated[
+        str | None, Option(help="An FFmpeg encoder, or hardware. [default: as the input]")
+    ] = None,
     crf: Annotated[float | None, Option(help="The encoder's quality; lower is better.")] = None,
     preset: Annotated[str | None, Option(help="The encoder's speed preset.")] = None,
     fps: Fps = None,
@@ -57,6 +68,10 @@ def run(
     ] = None,
     matte: Annotated[
         Path | None, Option(help="Also write what was removed, as a video or as frames.")
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="A-B", help="Treat only this range, and keep the clip whole. Repeatable."),
     ] = None,
     view: Annotated[str, Option(help="clean, side-by-side, or the removed layer.")] = "clean",
     timeout: Annotated[float, Option(help="Seconds that a stream may stay silent.")] = 10.0,
@@ -92,6 +107,7 @@ def run(
         end=end,
         mask=mask,
         matte=matte,
+        only=only or (),
         view=view,
         timeout=timeout,
         reconnect=reconnect,
@@ -99,7 +115,7 @@ def run(
     )
     if as_json and output == PIPE:
         raise typer.BadParameter("--json and -o - both need standard output")
-    sources = [parse(reveal(given)) for given in inputs]
+    sources = [parse(name) for given in inputs for name in _expanded(reveal(given))]
     jobs = plan(sources, None if output is None else parse(reveal(output)))
     many = len(jobs) > 1 or jobs[0][0] != sources[0]
     if matte and len(jobs) > 1:
@@ -115,7 +131,7 @@ def run(
         at_once = _FILES_AT_ONCE if cluster and many else 1
         one = partial(_run_one, model=loaded, options=options, executor=executor)
         one = partial(one, quiet=quiet or at_once > 1)
-        for outcome in run_each(jobs, one, many and not overwrite, at_once):
+        for outcome in run_each(jobs, one, many, overwrite, at_once):
             if isinstance(outcome, Result):
                 results.append(outcome)
                 _report(outcome, quiet)

@@ -3,19 +3,24 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 from derain.errors import DerainError
 from derain.files import pattern_of
 from derain.jobs.targets import is_folder
 from derain.options import Notes, Options
 from derain.threads import in_parallel
+from derain.timecode import Ruler
+from derain.video.protocols import Reader
+from derain.video.read.folder import FolderReader
 from derain.video.stills.choose import write_still
 from derain.video.stills.still import Still
 
 if TYPE_CHECKING:
     from derain.video.decoded import Decoded
-    from derain.video.write.encoder import Template
+    from derain.video.write.choose import Template
+
+T = TypeVar("T")
 
 
 def to_pictures(frames: Iterable["Still | Decoded"], place: Path, target: Path, done: int) -> int:
@@ -41,15 +46,29 @@ def to_pictures(frames: Iterable["Still | Decoded"], place: Path, target: Path, 
 
 
 def template(
-    first: "Still | Decoded", reader: Any, options: Options, notes: Notes, live: bool = False
+    first: "Still | Decoded",
+    reader: Reader["Still | Decoded"],
+    options: Options,
+    notes: Notes,
+    live: bool = False,
 ) -> "Template":
+    """For a video that begins with `first`, which `reader` gave."""
     from derain.video.decoded import as_decoded
-    from derain.video.write.encoder import Template
+    from derain.video.read.reader import VideoReader
+    from derain.video.write.choose import Template
 
-    if isinstance(first, Still) and not (options.rate or reader.stated_rate):
-        notes.add(f"frames have no rate, so {reader.rate} a second was used; --fps sets another")
-    original = getattr(reader, "stream", None)
-    return Template(as_decoded(first), original, reader.rate, options, notes, live)
+    frame, source, timecode, skipped = as_decoded(first), None, None, first.time
+    if isinstance(reader, VideoReader):
+        source, timecode, skipped = reader, reader.timecode, first.time - (reader.origin or 0)
+    elif isinstance(reader, FolderReader):
+        timecode, frame.aspect = reader.timecode, reader.aspect
+        if not (options.rate or reader.stated_rate):
+            notes.add(
+                f"frames have no rate, so {reader.rate} a second was used; --fps sets another"
+            )
+    if timecode and skipped:
+        timecode = Ruler(reader.rate, timecode).timecode(skipped)
+    return Template(frame, source, reader.rate, timecode, options, notes, live)
 
 
 def check_pictures(options: Options, from_video: bool, notes: Notes) -> None:
@@ -59,7 +78,7 @@ def check_pictures(options: Options, from_video: bool, notes: Notes) -> None:
         notes.add("pictures hold no sound, other tracks or timestamps")
 
 
-def counted(frames: Iterable[Any], progress: Callable[[], None]) -> Iterator[Any]:
+def counted(frames: Iterable[T], progress: Callable[[], None]) -> Iterator[T]:
     """Report each frame once it has been written."""
     for frame in frames:
         yield frame

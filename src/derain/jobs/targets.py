@@ -11,7 +11,6 @@ from derain.files import (
     VIDEO_SUFFIXES,
     check_output,
     exists,
-    is_media,
     is_picture,
     is_sequence,
     is_taken,
@@ -113,27 +112,49 @@ def _default_within(path: Path, source: Path, name: Path) -> Path:
 def _expand(path: Path, output: Address | None) -> list[tuple[Path, Path]]:
     """The jobs in `path`, each with its name inside an output folder."""
     if path.is_dir():
-        inner = output.resolve() if isinstance(output, Path) else path.resolve()
-
-        def holds_inputs(folder: Path) -> bool:
-            """An output folder inside the tree does not."""
-            inside = folder.resolve().is_relative_to(inner)
-            return not inside or path.resolve().is_relative_to(inner)
-
-        videos = [
-            video
-            for folder in filter(holds_inputs, visible_folders(path))
-            for video in sorted(folder.iterdir())
-            if is_media(video, VIDEO_SUFFIXES) and not video.stem.endswith(MARK)
-        ]
+        videos, unreadable = _videos_in(path, output)
         # A poster may lie among videos, and a preview among frames: the greater number decides.
-        if videos and len(videos) >= sum(is_media(p, PICTURE_SUFFIXES) for p in path.iterdir()):
-            return [(video, video.relative_to(path)) for video in videos]
-        clips = {
-            clip: clip.relative_to(path) for clip in find_sequences(path) if holds_inputs(clip)
-        }
-        if fresh := [(clip, name) for clip, name in clips.items() if MARK not in str(name)]:
+        pictures = 0 if path in unreadable else len(list_frames(path))
+        if len(videos) >= pictures and (videos or unreadable):
+            # What cannot be read is a job too, so that it fails by name.
+            found = videos + unreadable
+            return [(each, each.relative_to(path).parent / _plain_name(each)) for each in found]
+        clips = [clip for clip in find_sequences(path) if _holds_inputs(clip, path, output)]
+        named = [(clip, clip.relative_to(path)) for clip in clips]
+        if fresh := [(clip, name) for clip, name in named if MARK not in str(name)]:
             return fresh
-    if pattern_of(path):
-        return [(path, Path(path.name))]
-    return [(path, Path(default_target(path).name.replace(MARK, "", 1)))]
+    return [(path, Path(path.name if pattern_of(path) else _plain_name(path)))]
+
+
+def _videos_in(root: Path, output: Address | None) -> tuple[list[Path], list[Path]]:
+    """The videos in a tree, and its folders that cannot be read."""
+    videos, unreadable = list[Path](), list[Path]()
+    for folder in visible_folders(root, lambda error: unreadable.append(Path(error.filename))):
+        if _holds_inputs(folder, root, output):
+            videos += filter(_is_input_video, sorted(folder.iterdir()))
+    return videos, unreadable
+
+
+def _holds_inputs(folder: Path, root: Path, output: Address | None) -> bool:
+    """An output folder inside the tree does not."""
+    inner = (output if isinstance(output, Path) else root).resolve()
+    return root.resolve().is_relative_to(inner) or not folder.resolve().is_relative_to(inner)
+
+
+def _is_input_video(path: Path) -> bool:
+    """By its content, or by its name, so that a broken video is not passed over in silence."""
+    if path.name.startswith(".") or path.stem.endswith(MARK) or is_picture(path):
+        return False
+    try:
+        if path.suffix.lower() in VIDEO_SUFFIXES:
+            return path.is_file() or not path.exists()  # the latter is a broken link
+        from derain.video.read.opening import holds_video
+
+        return path.is_file() and holds_video(path)
+    except PermissionError:
+        return True
+
+
+def _plain_name(source: Path) -> str:
+    """The default output's name without its mark."""
+    return "".join(default_target(source).name.rsplit(MARK, 1))

@@ -1,25 +1,46 @@
 """The folder in which a job keeps its finished parts until the output is whole."""
 
+import errno
 import hashlib
 import json
 import os
 import shutil
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, NotRequired, TypedDict, cast
 
 from filelock import FileLock, Timeout
 
 from derain.errors import DerainError
 from derain.files import UNFINISHED, destination, move_into_place, staged
-from derain.formats import Kind, stamp, unstamp
+from derain.formats import VERSIONS, Facts, Kind, stamp, unstamp
+from derain.options import RainyRange
+
+if TYPE_CHECKING:
+    from derain.jobs.file.input import Mark
+    from derain.video.write.parts import Entry
 
 _LOCK, _JOB, _READY, _PLAYLIST = "lock", "job.json", "ready", "play.m3u"
-_RECORD = {"frames", "next", "damaged", "notes", "rain", "suffix", "bytes", "timing"}
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+
+Identity = dict[str, str]  # all that decides a job's frames, by the name that a message gives it
+
+
+class Record(TypedDict):
+    """What is known of a finished part. Tuples come back from its file as lists."""
+
+    frames: int
+    next: "Mark | None"  # where to read the next part from, unless this is the last
+    damaged: bool
+    notes: list[str]
+    rain: list[RainyRange]
+    suffix: str  # of the part's file; pictures have none
+    entries: list["Entry"]
+    bytes: NotRequired[int]
 
 
 @dataclass(frozen=True)
@@ -48,8 +69,8 @@ class Workspace:
         """Whether the output is whole, and at least on its way into place."""
         return (self.folder / _READY).exists()
 
-    def part(self, index: int, suffix: str | None) -> Path:
-        return self.folder / f"{index:06}-{self.job}{suffix or ''}"
+    def part(self, index: int, suffix: str) -> Path:
+        return self.folder / f"{index:06}-{self.job}{suffix}"
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -63,10 +84,7 @@ class Workspace:
             raise DerainError(f"{self.folder} is in the way, and is not derain's")
         made = list(takewhile(lambda folder: not folder.exists(), self.folder.parents))
         self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.folder / _LOCK).acquire(blocking=False)
-        except Timeout:
-            raise DerainError(f"another run is writing {self.target}") from None
+        lock = self._lock()
         try:
             with lock:
                 try:
@@ -81,14 +99,14 @@ class Workspace:
                     for folder in (self.folder, *made):
                         folder.rmdir()
 
-    def begin(self, identity: dict[str, Any], overwrite: bool) -> "Workspace":
+    def begin(self, identity: Identity, overwrite: bool) -> "Workspace":
         """Keep the parts of the same job. Those of another go only with `overwrite`."""
         work = replace(self, job=hashlib.sha256(repr(identity).encode()).hexdigest()[:8])
         try:
             if self._has_parts():
-                before = self._read(self.folder / _JOB, "job", set(identity))
+                before = self._read(self.folder / _JOB, "job", set())
                 for key, value in identity.items():
-                    if before[key] != value:
+                    if before.get(key) != value:
                         raise DerainError(f"{self.folder} was begun with another {key}")
                 deque(work.records(), maxlen=0)  # a damaged one raises
                 return work
@@ -105,25 +123,26 @@ class Workspace:
             raise DerainError(f"{self.folder} holds another job; pass --overwrite to start again")
         self._empty()
 
-    def record(self, index: int) -> dict[str, Any] | None:
+    def record(self, index: int) -> Record | None:
         """None unless the part is finished and still has its size."""
         if not (path := self.part(index, ".json")).exists():
             return None
-        record = self._read(path, "part", _RECORD)
+        record = cast(Record, self._read(path, "part", set(Record.__annotations__)))
         part = self.part(index, record["suffix"])
         return record if record["bytes"] == (part.stat().st_size if part.exists() else 0) else None
 
-    def records(self) -> Iterator[dict[str, Any]]:
+    def records(self) -> Iterator[Record]:
         """Of the parts that are finished from the start on."""
         return filter(None, takewhile(bool, map(self.record, count())))
 
-    def commit(self, index: int, record: dict[str, Any]) -> None:
+    def commit(self, index: int, record: Record) -> None:
         part, size = self.part(index, record["suffix"]), 0
         if part.exists():
             size = _flush(part)
+        if size:
             with (self.folder / _PLAYLIST).open("a") as playlist:
                 playlist.write(part.name + "\n")
-        self._write(self.part(index, ".json"), "part", record | {"bytes": size})
+        self._write(self.part(index, ".json"), "part", {**record, "bytes": size})
 
     def publish(self, along: "Workspace | None" = None) -> None:
         """`along` holds another output of the same job, which is whole as well."""
@@ -135,6 +154,18 @@ class Workspace:
         if self.whole.exists():
             move_into_place(self.whole, self.target)
         self._empty()
+
+    def _lock(self) -> AbstractContextManager[object]:
+        try:
+            return FileLock(self.folder / _LOCK).acquire(blocking=False)
+        except Timeout:
+            raise DerainError(f"another run is writing {self.target}") from None
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+        # Some network drives have no locks. A part still appears only whole, and only in its job.
+        (self.folder / _LOCK).touch()
+        return nullcontext()
 
     def _has_parts(self) -> bool:
         return (self.folder / _JOB).exists() and any(self.folder.glob("[0-9]*.json"))
@@ -148,13 +179,21 @@ class Workspace:
             elif path.name != _LOCK:
                 path.unlink()
 
-    def _read(self, path: Path, kind: Kind, keys: set[str]) -> dict[str, Any]:
+    def _read(self, path: Path, kind: Kind, keys: set[str]) -> Facts:
+        """Parts in an older format hold an earlier release's frames, so they are never used."""
         try:
-            return unstamp(json.loads(path.read_bytes()), path, kind, keys)
+            header = json.loads(path.read_bytes())
         except ValueError as error:
             raise DerainError(f"{path}: damaged") from error
+        present = set(header) if isinstance(header, dict) else set()
+        facts = unstamp(header, path, kind, set(), present)
+        if facts.version < VERSIONS[kind]:
+            raise DerainError(f"{self.folder} was begun by an earlier release")
+        if not keys <= facts.keys():
+            raise DerainError(f"{path}: damaged")
+        return facts
 
-    def _write(self, path: Path, kind: Kind, facts: dict[str, Any]) -> None:
+    def _write(self, path: Path, kind: Kind, facts: Mapping[str, object]) -> None:
         with staged(path) as scratch:
             scratch.write_text(json.dumps(stamp(kind, facts)), "utf-8")
             _flush(scratch)

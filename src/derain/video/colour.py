@@ -1,11 +1,17 @@
 """Change pixel format without changing colour."""
 
+from typing import NamedTuple
+
 import av
 import numpy as np
 from av.video.reformatter import ColorRange, Interpolation
 
+from derain.video import matrices
+
 RGB, BT709, UNSPECIFIED, BT601, BT2020 = 0, 1, 2, 6, 9  # FFmpeg's numbers for matrices
 TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
+_FCC, _BT470, _SMPTE240 = 4, 5, 7
+_SCALERS_NUMBERS = {BT601: _BT470} | {same: same for same in (BT709, BT2020, _FCC, _SMPTE240)}
 
 # With the default flags, a round trip through RGB darkens by about one level.
 _ACCURATE = (
@@ -14,6 +20,13 @@ _ACCURATE = (
     | Interpolation.FULL_CHR_H_INT
     | Interpolation.FULL_CHR_H_INP
 )
+
+
+class Colours(NamedTuple):
+    """How a player turns the planes into RGB."""
+
+    matrix: int
+    is_full: bool  # the range
 
 
 def depth(layout: av.VideoFormat) -> int:
@@ -40,6 +53,13 @@ def is_full_range(frame: av.VideoFrame) -> bool:
     return frame.color_range == ColorRange.JPEG
 
 
+def colours_of(frame: av.VideoFrame) -> Colours:
+    if is_rgb(frame.format):
+        return Colours(RGB, True)
+    same_as_601 = is_grey(frame.format) or matrix(frame) == _BT470
+    return Colours(BT601 if same_as_601 else matrix(frame), is_full_range(frame))
+
+
 def matrix(frame: av.VideoFrame) -> int:
     """The tagged matrix, or else the one that players assume at this size."""
     if frame.colorspace not in (RGB, UNSPECIFIED):
@@ -58,25 +78,44 @@ def split(change: np.ndarray, frame: av.VideoFrame) -> list[np.ndarray]:
     return [luma, (blue - luma) * (gain / (1 - b)), (red - luma) * (gain / (1 - r))]
 
 
-def convert(frame: av.VideoFrame, name: str, size: tuple[int, int] | None = None) -> av.VideoFrame:
-    """`frame` in the pixel format `name`, tagged with the matrix and range that it really has."""
+def convert(
+    frame: av.VideoFrame,
+    name: str,
+    size: tuple[int, int] | None = None,
+    colours: Colours | None = None,
+) -> av.VideoFrame:
+    """`frame` in the pixel format `name`, tagged with the matrix and range that it really has.
+
+    Without `colours` it keeps its own, as far as the new format can.
+    """
     width, height = size or (frame.width, frame.height)
-    if (name, width, height) == (frame.format.name, frame.width, frame.height):
+    before = colours_of(frame)
+    is_same = (name, width, height) == (frame.format.name, frame.width, frame.height)
+    if is_same and colours in (None, before):
         return frame
-    target, was_rgb = av.VideoFormat(name), is_rgb(frame.format)
-    jpeg = name.startswith("yuvj")
-    full = jpeg or is_rgb(target) or is_grey(target) or (is_full_range(frame) and not was_rgb)
-    new_matrix = BT601 if jpeg else BT709 if was_rgb else matrix(frame)
+    after = colours or _usual_colours(frame, av.VideoFormat(name))
+    if before.matrix in matrices.UNUSUAL and after.matrix != before.matrix:
+        planes = convert(frame, "yuv444p16le", colours=Colours(before.matrix, True))
+        return convert(matrices.as_rgb(planes), name, size, after)
     result = frame.reformat(
         width,
         height,
         name,
-        src_colorspace=matrix(frame),
-        dst_colorspace=new_matrix,
-        src_color_range=ColorRange.JPEG if is_full_range(frame) else ColorRange.MPEG,
-        dst_color_range=ColorRange.JPEG if full else ColorRange.MPEG,
+        src_colorspace=_SCALERS_NUMBERS.get(before.matrix, BT709),
+        dst_colorspace=_SCALERS_NUMBERS.get(after.matrix, BT709),
+        src_color_range=ColorRange.JPEG if before.is_full else ColorRange.MPEG,
+        dst_color_range=ColorRange.JPEG if after.is_full else ColorRange.MPEG,
         interpolation=_ACCURATE,
         threads=1,  # a forked process would wait for ever on its parent's
     )
-    result.colorspace = RGB if is_rgb(target) else new_matrix
+    is_kept = after.matrix == before.matrix != RGB and not is_grey(frame.format)
+    result.colorspace = matrix(frame) if is_kept else after.matrix
     return result
+
+
+def _usual_colours(frame: av.VideoFrame, target: av.VideoFormat) -> Colours:
+    if is_rgb(target):
+        return Colours(RGB, True)
+    if is_grey(target) or target.name.startswith("yuvj"):
+        return Colours(BT601, True)
+    return Colours(BT709, False) if is_rgb(frame.format) else colours_of(frame)

@@ -27,6 +27,8 @@ class Decoded:
     frame: av.VideoFrame
     orientation: Orientation = Orientation()
     packets: list[av.Packet] = field(default_factory=list)  # other tracks' data, read before it
+    aspect: Fraction | None = None  # of a stored pixel, if it is known
+    stamp: int | None = None  # the time of its packet as the file has it, which names that packet
 
     def __post_init__(self) -> None:
         if not _PLANAR.fullmatch(self.frame.format.name):
@@ -41,6 +43,10 @@ class Decoded:
     def duration(self) -> Fraction:
         """Zero if it is not known."""
         return self.frame.duration * (self.frame.time_base or Fraction(0))
+
+    @property
+    def is_keyframe(self) -> bool:
+        return self.frame.key_frame
 
     def delay(self, seconds: Fraction) -> None:
         """Move it later, with the other tracks' data."""
@@ -96,6 +102,7 @@ class Decoded:
         for name in ("duration", "color_primaries", "color_trc"):
             setattr(shown.frame, name, getattr(frame, name))
         shown.packets = self.packets
+        shown.aspect = self.aspect and self.aspect ** (-1 if self.orientation.transpose else 1)
         return shown
 
     @classmethod

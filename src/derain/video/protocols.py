@@ -1,6 +1,7 @@
 """What jobs need of readers, writers and the frames that pass between them."""
 
 from collections.abc import Generator
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Protocol, Self, TypeVar
 
@@ -26,6 +27,15 @@ class TimedFrame(Frame, Protocol):
 
     def showing(self, pixels: np.ndarray) -> Self:
         """A frame at this one's time, with other pixels in the form of `to_picture`."""
+
+
+@dataclass(frozen=True)
+class Undecoded:
+    """A frame that nothing needs to look at, and whose packet is copied."""
+
+    time: Fraction
+    duration: Fraction
+    stamp: int | None  # as `Decoded.stamp`
 
 
 F_co = TypeVar("F_co", bound=TimedFrame, covariant=True)

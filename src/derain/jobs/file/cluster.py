@@ -4,25 +4,38 @@ import logging
 import os
 import shutil
 import subprocess
+import sys
+from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, wait
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from derain.engine.backend import Backend
 from derain.errors import DerainError, needs_extra
 from derain.files import exists
 from derain.jobs.file.input import FileInput, Mark
-from derain.jobs.file.parts import PartMaker
+from derain.jobs.file.parts import NO_FRAMES, Encodings, PartMaker
 from derain.jobs.workspace import Workspace
 from derain.options import Notes, Options, Tally
 from derain.threads import CORES, WORKERS
 from derain.weights.file import Weights
 
+_POLL = 0.1  # seconds
 _WEIGHTS = "weights.safetensors"
 _loaded: dict[str, Backend] = {}  # a worker's last model, by its digest
+
+
+class _Job(NamedTuple):
+    """What a worker needs to make any part."""
+
+    path: Path
+    work: Workspace
+    options: Options
+    encodings: Encodings
+    digest: str  # of the weights, which lie in the workspace
 
 
 @contextmanager
@@ -32,7 +45,7 @@ def connect(address: str) -> Iterator[Executor]:
         import distributed
 
     with ExitStack() as stack:
-        scheduler: Any = address
+        scheduler: str | distributed.SpecCluster = address
         if address == "local":
             places = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in _gpus()] or [{}] * (CORES // WORKERS)
             here = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
@@ -55,44 +68,50 @@ def spread(
     maker: PartMaker, first: int, since: Mark | None, executor: Executor, tally: Tally
 ) -> None:
     """Read through the source to mark where parts begin, and hand each out as it is found."""
-    work, source, weights = maker.work, maker.source, maker.backend.weights
+    work, weights = maker.work, maker.backend.weights
     weights.save(work.folder / _WEIGHTS)
     options = replace(maker.options, mask=maker.options.mask_path, matte=maker.options.matte_path)
-    job = (source.path.absolute(), work, options, weights.digest())
+    job = _Job(maker.source.path.absolute(), work, options, maker.encodings, weights.digest())
     tasks: dict[int, Future[int]] = {}
 
     def hand_out(index: int, start: Mark | None) -> None:
+        tally.check_stop()
         if index >= first and index not in tasks:
-            tasks[index] = executor.submit(_make_part, *job, index, start)
+            tasks[index] = executor.submit(_make_part, job, index, start)
 
     try:
         hand_out(first, since)
-        engine = maker.backend.engine(
-            maker.options.settings, since.number if since else 0, range(0)
-        )
-        with engine, closing(source.frames(since)) as frames:
-            for frame in maker.marking(frames, engine, hand_out):
-                engine.push(frame)
+        deque(maker.derained(since, NO_FRAMES, hand_out), maxlen=0)
         for task in tasks.values():
-            tally.advance(task.result())
+            tally.advance(_result(task, tally))
     finally:
         for task in tasks.values():
             task.cancel()
 
 
-def _make_part(
-    path: Path, work: Workspace, options: Options, digest: str, index: int, since: Mark | None
-) -> int:
+def _result(task: Future[int], tally: Tally) -> int:
+    while not wait([task], _POLL).done:
+        tally.check_stop()
+    return task.result()
+
+
+def _make_part(job: _Job, index: int, since: Mark | None) -> int:
     """On a worker. Returns the number of frames, which is 0 just past the end."""
-    if not exists(path) or not work.folder.exists():
+    work, notes = job.work, Notes()
+    if not exists(job.path) or not work.folder.exists():
         raise DerainError("a worker cannot see it or the output's folder under the same path")
     if not work.record(index):
-        if not (backend := _loaded.get(digest)):
+        if not (backend := _loaded.get(job.digest)):
             _loaded.clear()
-            backend = _loaded[digest] = Backend.open(Weights.load(work.folder / _WEIGHTS), "auto")
-        with closing(FileInput(path, options, notes := Notes())) as source:
-            PartMaker(source, work, backend, options, notes).make(index, since, 1, lambda: None)
-    return (work.record(index) or {"frames": 0})["frames"]
+            backend = Backend.open(Weights.load(work.folder / _WEIGHTS), "auto")
+            _loaded[job.digest] = backend
+            if torch := sys.modules.get("torch"):  # Dask holds it to one thread by OMP_NUM_THREADS
+                torch.set_num_threads(max(torch.get_num_threads(), CORES // WORKERS))
+        with closing(FileInput(job.path, job.options, notes)) as source:
+            maker = PartMaker(source, work, backend, job.options, notes, job.encodings)
+            maker.make(index, since, 1, lambda: None)
+    record = work.record(index)
+    return record["frames"] if record else 0
 
 
 def _gpus() -> list[str]:

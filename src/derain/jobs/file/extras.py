@@ -14,7 +14,7 @@ from derain.errors import DerainError
 from derain.files import destination, exists, is_picture, is_sequence, list_frames, pattern_of
 from derain.jobs.file.input import FileInput
 from derain.jobs.targets import check_target, is_folder, is_video
-from derain.jobs.workspace import Workspace
+from derain.jobs.workspace import Identity, Workspace
 from derain.options import Notes, Options
 from derain.video.mask import Mask
 from derain.video.matte import F, Form, separate
@@ -84,7 +84,7 @@ class Matte:
         return cls(replace(Workspace.of(path), job=output.job), output)
 
     @contextmanager
-    def claimed(self, identity: dict[str, object], overwrite: bool) -> Iterator[None]:
+    def claimed(self, identity: Identity, overwrite: bool) -> Iterator[None]:
         """Take the workspace. A part of the output only counts if the matte has that part too."""
         with self.work.claimed():
             self.work.begin(identity, overwrite)

@@ -1,29 +1,41 @@
 """An input on disk, which can be read again from any frame that it has marked."""
 
-from collections.abc import Generator, Iterator
+import hashlib
+import os
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from fractions import Fraction
 from itertools import chain, dropwhile, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from derain.engine.repeats import checksum
 from derain.errors import DerainError
+from derain.files import is_sequence, list_frames
 from derain.options import Notes, Options, Span
 from derain.threads import in_background
+from derain.video.protocols import Undecoded
 from derain.video.read.choose import open_reader
 from derain.video.read.folder import FolderReader
+from derain.video.read.index import ruler_of
 
 if TYPE_CHECKING:
+    from derain.video.decoded import Decoded
     from derain.video.read.reader import VideoReader
+    from derain.video.stills.still import Still
+
+FileFrame: TypeAlias = "Still | Decoded"
+IsNeeded = Callable[[Fraction], bool]  # whether the frame at that time has to be decoded
+
+_SAMPLE = 2**20  # bytes that are hashed at each end of a file
 
 
 class Mark(NamedTuple):
-    """An engine's restart point, with the time at which its frame is found."""
+    """Where reading begins again, so that all later frames come out as in an unbroken run."""
 
     number: int
     time: str  # seconds, as a fraction
-    checksum: int
+    checksum: int | None  # None for a frame that the engine does not see
 
 
 class FileInput:
@@ -34,13 +46,20 @@ class FileInput:
         self.damaged = False
         self.reader = self.open()
         try:
-            self.first, self.span = self._find_start()
+            frames: Generator[FileFrame, None, None] = self.reader.frames()
+            with closing(frames):
+                if (first := next(frames, None)) is None:
+                    raise DerainError("no frame could be decoded")
+            self.origin = first.time  # the times that users give count from here
+            ruler = ruler_of(self.reader, self.open)
+            self.selection = options.selection(self.origin, ruler)
+            self.first, self.span = self._find_start(first, options.span(self.origin, ruler))
         except BaseException:
             self.close()
             raise
 
-    def open(self) -> "FolderReader | VideoReader":
-        return open_reader(self.path, self._options.rate, self._notes)
+    def open(self, fast: bool = False) -> "FolderReader | VideoReader":
+        return open_reader(self.path, self._options.rate, self._notes, hardware=fast)
 
     def close(self) -> None:
         self.reader.close()
@@ -48,47 +67,67 @@ class FileInput:
     @property
     def count(self) -> int | None:
         """Only a hint."""
-        start, end, rate = self._options.start or 0, self._options.end, self.reader.rate
-        ends = [last for last in (self.reader.count, end and round(end * rate)) if last]
-        return max(min(ends) - round(start * rate), 1) if ends else None
+        rate, end = self.reader.rate, self.span.end
+        ends = [self.reader.count, end is not None and round((end - self.origin) * rate + 0.25)]
+        skipped = round((self.first.time - self.origin) * rate)
+        return max(min(filter(None, ends)) - skipped, 1) if any(ends) else None
 
-    def frames(self, since: Mark | None = None) -> Generator[Any, None, None]:
+    def frames(
+        self, since: Mark | None = None, is_needed: IsNeeded | None = None
+    ) -> Generator["FileFrame | Undecoded", None, None]:
         """Seeking is tried first. If it misses the marked frame, all before that is decoded."""
         start = Fraction(since.time) if since else self.first.time
         for seek in (True, False):
-            with closing(in_background(self._frames(start, self.span, seek))) as frames:
+            with closing(in_background(self._frames(start, self.span, seek, is_needed))) as frames:
                 if (first := next(frames, None)) is None:
                     continue
-                found = first.time == start and (not since or checksum(first) == since.checksum)
-                if found or not seek:
+                if (first.time == start and _is_marked(first, since)) or not seek:
                     yield from chain([first], frames)
                     return
         raise DerainError("changed while it was being read")
 
-    def _find_start(self) -> tuple[Any, Span]:
-        first: Any
-        frames: Generator[Any, None, None]
-        with closing(self.reader.frames()) as frames:
-            first = next(frames, None)
-        if first is None:
-            raise DerainError("no frame could be decoded")
-        origin = first.time
-        span = self._options.span(origin)
-        if span.start is not None:
+    def _find_start(self, first: FileFrame, span: Span) -> tuple[FileFrame, Span]:
+        """The span begins exactly at its first frame, and ends where the next frame would be."""
+        found: FileFrame | Undecoded | None = first
+        if span.start is not None and first.time < span.start:
             with closing(self._frames(span.start, span, seek=True)) as frames:
-                first = next(frames, None)
-        if first is None or first.time not in span:
+                found = next(frames, None)
+        if found is None or isinstance(found, Undecoded) or found.time not in span:
             raise DerainError("has no frames between --start and --end")
-        self.origin: Fraction = origin  # the time of the input's first frame
-        return first, Span(None if span.start is None else first.time, span.end)
+        return found, Span(None if found is first else found.time, span.end)
 
-    def _frames(self, start: Fraction, span: Span, seek: bool) -> Generator[Any, None, None]:
-        with closing(self.open()) as reader:
+    def _frames(
+        self, start: Fraction, span: Span, seek: bool, is_needed: IsNeeded | None = None
+    ) -> Generator["FileFrame | Undecoded", None, None]:
+        with closing(self.open(fast=True)) as reader:
             if seek:
                 reader.seek(start)
-            with closing(reader.frames()) as frames:
-                wanted: Iterator[Any] = dropwhile(lambda frame: frame.time < start, frames)
+            frames: Generator[FileFrame | Undecoded, None, None]
+            frames = reader.frames() if isinstance(reader, FolderReader) else reader.read(is_needed)
+            with closing(frames):
+                wanted: Iterator[FileFrame | Undecoded]
+                wanted = dropwhile(lambda frame: frame.time < start, frames)
                 for frame in takewhile(lambda frame: frame.time in span, wanted):
                     self.damaged |= reader.damaged
                     yield frame
             self.damaged |= reader.damaged
+
+
+def _is_marked(frame: "FileFrame | Undecoded", mark: Mark | None) -> bool:
+    if mark is None or mark.checksum is None:
+        return True
+    return not isinstance(frame, Undecoded) and checksum(frame) == mark.checksum
+
+
+def fingerprint(path: Path, dated: bool = True) -> str:
+    """Of its files' names, sizes and dates, and of the bytes at both ends of the input."""
+    digest, files = hashlib.sha256(), list_frames(path) if is_sequence(path) else [path]
+    for file in files:
+        facts = file.stat()
+        digest.update(repr((file.name, facts.st_size, dated and facts.st_mtime_ns)).encode())
+    for file in dict.fromkeys(files[:1] + files[-1:]):
+        with file.open("rb") as data:
+            digest.update(data.read(_SAMPLE))
+            data.seek(max(data.seek(0, os.SEEK_END) - _SAMPLE, 0))
+            digest.update(data.read())
+    return digest.hexdigest()

@@ -2,31 +2,52 @@
 
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, nullcontext
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property, partial
-from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from itertools import chain, groupby, islice
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from derain.engine.backend import Backend
-from derain.engine.engine import Engine, Output
+from derain.engine.engine import Engine
 from derain.files import staged
 from derain.jobs import outputs
 from derain.jobs.file.extras import Matte, open_mask
-from derain.jobs.file.input import FileInput, Mark
-from derain.jobs.targets import is_video
-from derain.jobs.views import compose, render
-from derain.jobs.workspace import Workspace
-from derain.options import Notes, Options, RainLog
+from derain.jobs.file.input import FileFrame, FileInput, Mark
+from derain.jobs.views import render
+from derain.jobs.workspace import Record, Workspace
+from derain.options import Notes, Options, RainLog, Selection
 from derain.threads import in_background
+from derain.video.matte import F
+from derain.video.protocols import TimedFrame, Undecoded
 
 if TYPE_CHECKING:
-    from derain.video.write.encoder import Template
+    from derain.video.decoded import Decoded
+    from derain.video.write.encoder import Encoding
 
 PART_PIXELS = 100_000_000  # a few seconds of work for `fast` on two cores
 MIN_PART, MAX_PART = 12, 120  # frames; each part costs a keyframe
+NO_FRAMES = range(sys.maxsize - 1, sys.maxsize)  # for a pass that only marks where parts begin
+
+Found = Callable[[int, Mark], None]  # is told where to read the part of that number from
+
+
+class Finished(NamedTuple):
+    """A frame that is ready to be written."""
+
+    frame: "FileFrame | Undecoded"
+    number: int
+    is_rainy: bool = False
+    is_treated: bool = False
+
+
+class Encodings(NamedTuple):
+    """None stands for pictures."""
+
+    output: "Encoding | None"
+    matte: "Encoding | None"
 
 
 @dataclass
@@ -36,6 +57,7 @@ class PartMaker:
     backend: Backend
     options: Options
     notes: Notes
+    encodings: Encodings
 
     @cached_property
     def length(self) -> int:
@@ -49,51 +71,83 @@ class PartMaker:
         path = self.options.matte_path
         return Matte.beside(self.work, path) if path else None
 
-    @cached_property
-    def matte_maker(self) -> "PartMaker":
-        """Writes and joins the matte's parts, as if they were a job's."""
-        assert self.matte
-        options = replace(self.options, view="clean", matte=None)
-        return replace(self, work=self.matte.work, options=options)
-
     def make(
         self, first: int, since: Mark | None, count: int | None, progress: Callable[[], None]
     ) -> None:
         """`count` parts from the `first` on, or all the rest. `since` is the mark that it needs."""
         length, marks = self.length, dict[int, Mark]()
         wanted = range(first * length, (first + count) * length if count else sys.maxsize)
-        with ExitStack() as stages:  # decoding, deraining and writing each have threads
-            decoded = stages.enter_context(closing(self.source.frames(since)))
-            engine = self.backend.engine(
-                self.options.settings, since.number if since else 0, wanted
-            )
-            marked = self.marking(decoded, engine, marks.__setitem__)
-            mask, matte = None, self.matte
-            if path := self.options.mask_path:
-                mask = stages.enter_context(open_mask(path, self.source, engine.next_number))
-            cleaned = render(marked, engine, self.options.view, mask, matte.take if matte else None)
-            frames = stages.enter_context(closing(in_background(cleaned)))
+        # Decoding, deraining and writing each have threads.
+        with closing(in_background(self.derained(since, wanted, marks.__setitem__))) as frames:
             for index, head in enumerate(frames, first):
                 rain = RainLog()
                 part = self._logged(chain([head], islice(frames, length - 1)), rain)
-                write_matte = partial(self._write_matte, index=index)
-                with matte.writing(part, write_matte) if matte else nullcontext(part) as part:
-                    record = self._write(outputs.counted(part, progress), index, length)
-                record["rain"] = rain.ranges
-                record |= {"next": marks.pop(index + 1, None), "damaged": self.source.damaged}
-                self.work.commit(index, record | {"notes": list(self.notes.lines)})
+                with self._with_matte(outputs.counted(part, progress), index) as part:
+                    pairs = ((finished.frame, finished.is_treated) for finished in part)
+                    record = self._write(pairs, index, self.work, self.encodings.output)
+                record["next"], record["rain"] = marks.pop(index + 1, None), rain.ranges
+                record["damaged"], record["notes"] = self.source.damaged, list(self.notes.lines)
+                self.work.commit(index, record)
 
-    def _logged(self, cleaned: Iterable[Output[Any]], rain: RainLog) -> Iterator[Any]:
-        for output in cleaned:
-            frame = output.frame
-            if output.rain > 0:
-                duration = frame.duration or 1 / self.source.reader.rate
-                rain.add_frame(output.number, frame.time - self.source.origin, duration)
-            yield frame
+    def derained(
+        self, since: Mark | None, wanted: range, found: Found
+    ) -> Generator[Finished, None, None]:
+        """The wanted frames. Those far from the ranges of `--only` go around the engine."""
+        needed, number = self._needed, since.number if since else 0
+        can_skip = self.encodings.output and self.encodings.output.splices and self.options.only
 
-    def marking(
-        self, frames: Iterable[Any], engine: Engine, found: Callable[[int, Mark], None]
-    ) -> Iterator[Any]:
+        def is_for_engine(frame: "FileFrame | Undecoded") -> bool:
+            return not isinstance(frame, Undecoded) and frame.time in needed
+
+        with closing(
+            self.source.frames(since, needed.__contains__ if can_skip else None)
+        ) as frames:
+            for for_engine, run in groupby(frames, is_for_engine):
+                if for_engine:
+                    engine = self.backend.engine(self.options.settings, number, wanted)
+                    alike = cast("Iterator[Decoded]", run)  # or all of them are stills
+                    yield from self._through(engine, alike, found)
+                    number = engine.next_number
+                else:
+                    number = yield from self._around(run, number, wanted, found)
+                if number >= wanted.stop:
+                    return
+
+    @cached_property
+    def _needed(self) -> Selection:
+        """The ranges to treat, with all the frames that have a say in how they come out."""
+        if self.options.view != "clean" or self.matte:
+            return Selection()
+        rate = self.source.reader.rate
+        with self.backend.engine(self.options.settings) as engine:
+            return self.source.selection.widened(engine.history / rate, engine.latency / rate)
+
+    def _through(self, engine: Engine[F], frames: Iterator[F], found: Found) -> Iterator[Finished]:
+        selection, marked = self.source.selection, self._marking(frames, engine, found)
+        path, take_matte = self.options.mask_path, self.matte.take if self.matte else None
+        with ExitStack() as stack:
+            mask = None
+            if path:
+                mask = stack.enter_context(open_mask(path, self.source, engine.next_number))
+            view = self.options.view
+            results = render(marked, engine, view, mask, take_matte, lambda f: f.time in selection)
+            for output in stack.enter_context(closing(results)):
+                is_rainy = output.rain > 0 and output.frame.time in selection
+                yield Finished(output.frame, output.number, is_rainy, output.treated)
+
+    def _around(
+        self, frames: Iterator["FileFrame | Undecoded"], number: int, wanted: range, found: Found
+    ) -> Generator[Finished, None, int]:
+        """Returns the next frame's number."""
+        for frame in islice(frames, wanted.stop - number):
+            if (number + 1) % self.length == 0:
+                found((number + 1) // self.length, Mark(number, str(frame.time), None))
+            if number in wanted:
+                yield Finished(frame, number)
+            number += 1
+        return number
+
+    def _marking(self, frames: Iterable[F], engine: Engine[F], found: Found) -> Iterator[F]:
         """Pass frames on to `engine`. As a part ends, report where to read the next from."""
         times = deque[Fraction](maxlen=engine.history + 1)
         for number, frame in enumerate(frames, engine.next_number):
@@ -104,43 +158,47 @@ class PartMaker:
                 time = times[point.number - number - 1]
                 found((number + 1) // self.length, Mark(point.number, str(time), point.checksum))
 
-    def _template(self) -> "Template":
-        first, view = self.source.first, self.options.view
-        first = first if view == "clean" else compose(first.to_picture(), first, view)
-        return outputs.template(first, self.source.reader, self.options, self.notes)
+    def _logged(self, part: Iterable[Finished], rain: RainLog) -> Iterator[Finished]:
+        for finished in part:
+            if finished.is_rainy:
+                frame = finished.frame
+                duration = frame.duration or 1 / self.source.reader.rate
+                rain.add_frame(finished.number, frame.time - self.source.origin, duration)
+            yield finished
 
-    def _write(self, frames: Iterable[Any], index: int, length: int) -> dict[str, Any]:
-        work = self.work
-        if not is_video(work.target):
-            count = outputs.to_pictures(frames, work.whole, work.target, index * length)
-            return {"frames": count, "suffix": None, "timing": None}
-        from derain.video.decoded import as_decoded
+    def _with_matte(
+        self, part: Iterator[Finished], index: int
+    ) -> AbstractContextManager[Iterator[Finished]]:
+        """Gives the part's frames back, and writes their matte as they are drawn."""
+        if not (matte := self.matte):
+            return nullcontext(part)
+
+        def write(frames: Iterable[TimedFrame]) -> None:
+            pairs = ((cast(FileFrame, frame), True) for frame in frames)
+            matte.work.commit(index, self._write(pairs, index, matte.work, self.encodings.matte))
+
+        return matte.writing(part, write)
+
+    def _write(
+        self,
+        pairs: Iterable[tuple["FileFrame | Undecoded", bool]],
+        index: int,
+        work: Workspace,
+        encoding: "Encoding | None",
+    ) -> Record:
+        """Each frame comes with whether it was treated."""
+        record = Record(
+            frames=0, next=None, damaged=False, notes=[], rain=[], suffix="", entries=[]
+        )
+        if not encoding:
+            frames, done = (cast(FileFrame, frame) for frame, _ in pairs), index * self.length
+            record["frames"] = outputs.to_pictures(frames, work.whole, work.target, done)
+            return record
         from derain.video.write.parts import part_suffix, write_part
 
-        template = self._template()
-        suffix = part_suffix(work.whole, template)
-        with staged(work.part(index, suffix)) as scratch:
-            timing = write_part(map(as_decoded, frames), scratch, work.whole, template)
-        return {"frames": len(timing["frames"]), "suffix": suffix, "timing": timing}
-
-    def _write_matte(self, frames: Iterable[Any], index: int) -> None:
-        record = self.matte_maker._write(frames, index, self.length)
-        record |= {"rain": [], "next": None, "damaged": False, "notes": []}  # the output's has them
-        self.matte_maker.work.commit(index, record)
-
-    def join(self) -> None:
-        if self.matte:
-            self.matte_maker.join()
-        if not is_video(self.work.target):
-            return
-        from derain.video.read.reader import VideoReader
-        from derain.video.write.parts import join
-
-        def parts() -> Iterator[Any]:
-            for index, record in enumerate(self.work.records()):
-                yield self.work.part(index, record["suffix"]), record["timing"]
-
-        template = self._template()
-        with closing(self.source.open()) as reader:
-            tracks = reader if isinstance(reader, VideoReader) else None
-            join(parts, self.work.whole, template, tracks, self.source.span)
+        record["suffix"] = part_suffix(encoding)
+        with staged(work.part(index, record["suffix"])) as scratch:
+            scratch.touch()  # it stays empty if all its frames are copied from the input
+            record["entries"] = write_part(pairs, scratch, encoding, self.notes)
+        record["frames"] = len(record["entries"])
+        return record

@@ -1,28 +1,32 @@
 """A job from disk to disk, which goes on from wherever an earlier run of it stopped."""
 
-import hashlib
-import os
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
+from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from derain import __version__
 from derain.engine.backend import Backend
 from derain.errors import DerainError
-from derain.files import destination, is_sequence, list_frames
+from derain.files import destination, list_frames
 from derain.jobs import outputs
 from derain.jobs.file.extras import check_mask, check_names
-from derain.jobs.file.input import FileInput, Mark
-from derain.jobs.file.parts import PartMaker
+from derain.jobs.file.input import FileInput, Mark, fingerprint
+from derain.jobs.file.parts import Encodings, PartMaker
 from derain.jobs.targets import check_target, is_video
-from derain.jobs.workspace import Workspace
-from derain.options import Options, RainLog, RainyRange, Tally
+from derain.jobs.workspace import Identity, Workspace
+from derain.options import Notes, Options, RainLog, RainyRange, Tally
 from derain.video.stills.still import Still
 
-_SAMPLE = 2**20  # bytes hashed at each end of a file, beside its size and date
+if TYPE_CHECKING:
+    from derain.video.write.muxer import Plan
+
+Plans = tuple["Plan | None", "Plan | None"]  # the output's and the matte's; pictures need none
+
+_NO_SAY_IN_THE_FRAMES = ("overwrite", "timeout", "reconnect")
 
 
 def run_resumable(
@@ -34,44 +38,64 @@ def run_resumable(
     executor: Executor | None,
 ) -> None:
     work, notes = Workspace.of(target), tally.notes
-    check_target(path, target, options.overwrite or work.is_ready)
-    check_names(path, target, options, options.overwrite or work.is_ready)
-    identity = _identify(path, target, backend, options)
-    with closing(FileInput(path, options, notes)) as source, work.claimed(), ExitStack() as stack:
+    _check_names(path, target, options, options.overwrite or work.is_ready)
+    with ExitStack() as stack:
+        source = stack.enter_context(closing(FileInput(path, options, notes)))
         if options.mask_path:
             check_mask(options.mask_path, source, notes)
-        if not is_video(target):
-            outputs.check_pictures(options, not isinstance(source.first, Still), notes)
+        plans = _plan(source, target, options, notes, stack)
+        encodings = Encodings(*(plan.encoding if plan else None for plan in plans))
+        identity = _identify(path, backend, options, encodings)
+        stack.enter_context(work.claimed())
         work = work.begin(identity, options.overwrite)
         check_target(path, target, options.overwrite or work.is_ready)
-        maker, tally.total = PartMaker(source, work, backend, options, notes), source.count
+        maker = PartMaker(source, work, backend, options, notes, encodings)
         if matte := maker.matte:
             stack.enter_context(matte.claimed(identity, options.overwrite))
         parts, since = _take_stock(work, tally)
-        tally.resumed = tally.frames
+        tally.total, tally.resumed = source.count, tally.frames
         if not work.is_ready:
-            unfinished = since or not parts  # a part that was not filled is the last
-            if unfinished and executor:
-                from derain.jobs.file.cluster import spread
-
-                spread(maker, parts, since, executor, tally)
-            elif unfinished:
-                maker.make(parts, since, None, partial(_advance, tally))
-            made = tally.frames
-            _take_stock(work, tally)
-            if tally.frames != made:
-                raise DerainError(f"parts went missing from {work.folder}; run it again")
-            if work.whole.is_dir() and len(list_frames(work.whole)) != made:
-                raise DerainError(f"frames went missing from {work.folder}; delete that folder")
-            if matte:
-                matte.check(made)
-            tally.damaged |= source.damaged
-            maker.join()
-            if _fingerprint(path) != identity["input"]:
+            if since or not parts:  # a part that was not filled is the last
+                _make_parts(maker, parts, since, tally, executor)
+            _join(maker, plans, tally)
+            if fingerprint(path) != identity["input"]:
                 raise DerainError("changed while it was being read")
-            check_target(path, target, options.overwrite)  # it may have appeared since
-            check_names(path, target, options, options.overwrite)
+            _check_names(path, target, options, options.overwrite)  # one may have appeared since
         work.publish(along=matte.work if matte else None)
+
+
+def _check_names(source: Path, target: Path, options: Options, overwrite: bool) -> None:
+    check_target(source, target, overwrite)
+    check_names(source, target, options, overwrite)
+
+
+def _plan(
+    source: FileInput, target: Path, options: Options, notes: Notes, stack: ExitStack
+) -> Plans:
+    output, matte = None, None
+    if is_video(target):
+        from derain.jobs.file.video import plan_video  # PyAV is loaded only for video
+
+        output = plan_video(source, target, options, notes, stack)
+    else:
+        outputs.check_pictures(options, not isinstance(source.first, Still), notes)
+    if options.matte_path and is_video(options.matte_path):
+        from derain.jobs.file.video import plan_matte
+
+        matte = plan_matte(source, options.matte_path, options, notes)
+    return output, matte
+
+
+def _make_parts(
+    maker: PartMaker, first: int, since: Mark | None, tally: Tally, executor: Executor | None
+) -> None:
+    tally.check_stop()
+    if executor:
+        from derain.jobs.file.cluster import spread
+
+        spread(maker, first, since, executor, tally)
+    else:
+        maker.make(first, since, None, partial(_advance, tally))
 
 
 def _advance(tally: Tally) -> None:
@@ -79,10 +103,27 @@ def _advance(tally: Tally) -> None:
     tally.check_stop()
 
 
+def _join(maker: PartMaker, plans: Plans, tally: Tally) -> None:
+    work, made = maker.work, tally.frames
+    _take_stock(work, tally)
+    if tally.frames != made:
+        raise DerainError(f"parts went missing from {work.folder}; run it again")
+    if work.whole.is_dir() and len(list_frames(work.whole)) != made:
+        raise DerainError(f"frames went missing from {work.folder}; delete that folder")
+    if maker.matte:
+        maker.matte.check(made)
+    tally.damaged |= maker.source.damaged
+    for plan, parts in zip(plans, (work, maker.matte.work if maker.matte else None), strict=True):
+        if plan and parts:
+            from derain.jobs.file.video import join_parts
+
+            join_parts(maker.source, parts, plan, tally.check_stop)
+
+
 def _take_stock(work: Workspace, tally: Tally) -> tuple[int, Mark | None]:
     """Count the finished parts into `tally`. Returns their number, and the next one's mark."""
-    parts, since, tally.frames = 0, None, 0
-    tally.rain = RainLog()
+    parts, since = 0, None
+    tally.frames, tally.rain = 0, RainLog()
     for record in work.records():
         parts, since = parts + 1, record["next"]
         tally.frames += record["frames"]
@@ -94,39 +135,20 @@ def _take_stock(work: Workspace, tally: Tally) -> tuple[int, Mark | None]:
     return parts, Mark(*since) if since else None
 
 
-def _identify(path: Path, target: Path, backend: Backend, options: Options) -> dict[str, Any]:
-    """All that decides the frames."""
-    settings: tuple[str, ...] = (
-        "strength",
-        "codec",
-        "crf",
-        "preset",
-        "rate",
-        "start",
-        "end",
-        "view",
-    )
-    settings += ("when", "lookahead")
-    values = {name: getattr(options, name) for name in settings}
+def _identify(path: Path, backend: Backend, options: Options, encodings: Encodings) -> Identity:
+    """All that decides the frames. The runtime's name includes its device and its precision."""
+    settings = {
+        name: str(float(value) if isinstance(value, int) else value)
+        for name, value in asdict(options).items()
+        if name not in _NO_SAY_IN_THE_FRAMES
+    }
     return {
-        "input": _fingerprint(path),
-        "mask": options.mask_path and _fingerprint(options.mask_path),
-        "matte": options.matte_path and str(destination(options.matte_path)),
+        "release": __version__,
+        "input": fingerprint(path),
         "model": backend.weights.digest(),
         "runtime": backend.runtime.name,
-        "release": [__version__, version("av") if is_video(target) else None],
-        **{k: v if v is None or isinstance(v, str) else float(v) for k, v in values.items()},
+        **settings,
+        "mask": fingerprint(options.mask_path) if options.mask_path else "",
+        "matte": str(destination(options.matte_path)) if options.matte_path else "",
+        "encoder": repr((encodings, version("av"))) if any(encodings) else "",
     }
-
-
-def _fingerprint(path: Path) -> str:
-    digest = hashlib.sha256()
-    for file in list_frames(path) if is_sequence(path) else [path]:
-        facts = file.stat()
-        digest.update(repr((file.name, facts.st_size, facts.st_mtime_ns)).encode())
-    if path.is_file():
-        with path.open("rb") as data:
-            digest.update(data.read(_SAMPLE))
-            data.seek(max(data.seek(0, os.SEEK_END) - _SAMPLE, 0))
-            digest.update(data.read())
-    return digest.hexdigest()

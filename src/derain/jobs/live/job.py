@@ -24,7 +24,8 @@ from derain.jobs.live.output import Derained, LiveOutput
 from derain.jobs.targets import check_target
 from derain.jobs.views import render
 from derain.jobs.workspace import Workspace
-from derain.options import Options, Span, Tally
+from derain.options import Options, Selection, Span, Tally
+from derain.timecode import Ruler
 from derain.video.decoded import Decoded
 from derain.video.mask import still_mask
 from derain.video.network.streams import FAILURES, check_scheme, is_timeout, reason
@@ -92,6 +93,7 @@ class _Job:
         self._outlet = Outlet(output.write, self._may_wait_for_output)
         self._feed, self._clock = self._connect(), Clock()
         self._span: Span | None = None
+        self._selection = Selection()
         self._origin = Fraction(0)  # the time of the first frame
         self._next_number = self._dropped_before = 0
         self._reached_end, self._abandon_at = False, math.inf
@@ -152,8 +154,9 @@ class _Job:
     def _derain(self, feed: Feed) -> None:
         """No frame is a neighbour of one from another connection."""
         engine = self._backend.engine(self._options.settings, self._next_number)
-        mask = still_mask(self._options.mask_path)
-        with closing(render(self._arrivals(feed), engine, self._options.view, mask)) as outputs:
+        mask, view = still_mask(self._options.mask_path), self._options.view
+        cleaned = render(self._arrivals(feed), engine, view, mask, treat=self._is_selected)
+        with closing(cleaned) as outputs:
             for output in outputs:
                 assert feed.reader and self._span
                 frame = output.frame
@@ -163,6 +166,9 @@ class _Job:
                 self._outlet.put(Derained(frame, feed.reader, self._span))
                 self._count()
         self._next_number = engine.next_number + 1  # so that no rainy range spans an outage
+
+    def _is_selected(self, frame: Decoded) -> bool:
+        return frame.time in self._selection
 
     def _arrivals(self, feed: Feed) -> Iterator[Decoded]:
         """They end at a signal too, so that the frames which the engine holds are written."""
@@ -175,7 +181,9 @@ class _Job:
                 frame = arrival.frame
                 if self._span is None:
                     self.endless, self._origin = feed.reader.endless, frame.time
-                    self._span = self._options.span(frame.time)
+                    ruler = Ruler(feed.reader.rate, getattr(feed.reader, "timecode", None))
+                    self._span = self._options.span(frame.time, ruler)
+                    self._selection = self._options.selection(frame.time, ruler)
                 elif not connected:
                     self._tally.reconnections += 1
                     log.warning("%s: connected again", public(self._source))

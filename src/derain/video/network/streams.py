@@ -17,6 +17,7 @@ from derain.files import DEMUXERS
 from derain.video.network.detached import open_detached
 from derain.video.network.relay import Relay
 from derain.video.network.web import WebClient, open_playlist
+from derain.video.read.opening import open_input
 from derain.video.write.containers import open_output
 
 FAILURES = (av.FFmpegError, OSError)
@@ -110,9 +111,7 @@ def _open(
     source: str | Relay, options: dict[str, str], timeout: float | None = None
 ) -> InputContainer:
     options = {"format_whitelist": DEMUXERS} | options
-    return av.open(
-        source, "r", container_options=options, timeout=timeout, metadata_errors="replace"
-    )
+    return open_input(source, options, timeout)
 
 
 def _open_pipe(address: str) -> io.FileIO:

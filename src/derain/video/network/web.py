@@ -21,6 +21,8 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 import av
 from av.container import InputContainer
 
+from derain.video.read.opening import LENIENT_TAGS
+
 _SIGNATURE = b"#EXTM3U"
 _LINK = re.compile(r'(?<=URI=")[^"]+|^[^#\s][^\r\n]*', re.MULTILINE)
 _LARGEST = 2**28  # bytes in a playlist or a segment, each of which is held in memory
@@ -125,7 +127,7 @@ def open_playlist(client: WebClient, options: dict[str, str]) -> Iterator[InputC
             container_options=options,
             io_open=open_part,
             timeout=(None, _STALE),
-            metadata_errors="replace",
+            **LENIENT_TAGS,
         ) as container:
             yield container
     except Exception:

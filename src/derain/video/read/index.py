@@ -112,10 +112,4 @@ def ruler_of(reader: "FolderReader | VideoReader", reopen: Opener) -> Ruler:
 
 
 def tag_of(reader: "FolderReader | VideoReader", name: str) -> str | None:
-    """From the video track, or else from the file or another track, as each format has it."""
-    if isinstance(reader, FolderReader):
-        return None
-    others = (stream.metadata for stream in reader.container.streams)
-    places = (reader.stream.metadata, reader.container.metadata, *others)
-    tags = (tag for place in places for tag in place.items())
-    return next((value for key, value in tags if key.lower() == name), None)
+    return None if isinstance(reader, FolderReader) else reader.tag(name)

@@ -1,25 +1,29 @@
 """Decode a video to its end, whatever state it is in."""
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
-from pathlib import Path
 
 import av
 from av.container import InputContainer
-from av.stream import Disposition
+from av.format import Flags
 
 from derain.errors import DerainError
-from derain.files import DEMUXERS
-from derain.frames.frame import MAX_PIXELS, check_size
+from derain.frames.frame import MAX_PIXELS, Orientation, check_size
 from derain.options import Notes
+from derain.threads import CORES
 from derain.video.decoded import Decoded, orientation_of
-from derain.video.write.timeline import Timeline
+from derain.video.protocols import Undecoded
+from derain.video.read.damage import Reach
+from derain.video.read.opening import has_flag, pictures
+from derain.video.read.timing import Slots, Timeline, seconds_of, without_restarts
 
 _INDEXED = ("mov", "matroska", "avi", "mxf")
+_SLOTTED = ("avi", "asf")
 _LEAD = 2  # seconds, as the frames just before a keyframe may need the keyframe before that
-_ROUNDING = 0.25  # seconds by which a whole file may fall short of its stated length
+_MOST_THREADS = 4  # each holds frames of its own, and four outrun the deraining
+_LONGEST_GROUP = 32  # packets that may be held back while it is unknown whether one is needed
 
 
 class VideoReader:
@@ -39,105 +43,165 @@ class VideoReader:
         self._sought = -math.inf  # frames before this time only prime the decoder
         self.damaged = False
         self.leftover: list[av.Packet] = []  # other tracks' data after the last frame
-        moving = [s for s in self.container.streams.video if not is_cover(s)]
+        self.origin: Fraction | None = None  # the time of the first frame that was read
+        self.pixel_format: str | None = None  # as the decoder gave that frame
+        moving, self._format = pictures(container), container.format.name
+        self.is_untimed = has_flag(container.format, Flags.no_timestamps)
         if not moving or not moving[0].codec_context:
-            self.container.close()
+            container.close()
             raise DerainError("no video stream that can be decoded")
-        self.stream = moving[0]
-        self.stream.thread_type = "SLICE" if endless else "AUTO"  # the latter holds frames back
-        self.stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-        if self.stream.metadata.get("alpha_mode", self.stream.metadata.get("ALPHA_MODE")) == "1":
-            notes.add("transparency was dropped, as it is not read from VP8 or VP9")
-        self._untimed = av.format.Flags.no_timestamps in av.format.Flags(
-            self.container.format.flags
-        )
-        if rate and not self._untimed:
-            self.container.close()
+        if rate and not self.is_untimed:
+            container.close()
             raise DerainError("has timestamps of its own; --fps is for frames and raw streams")
-        self.rate = rate or self.stream.guessed_rate or self.stream.average_rate or Fraction(25)
-        self.time_base = (not self._untimed and self.stream.time_base) or 1 / self.rate
-        seconds = (self.container.duration or 0) / av.time_base
-        self.count = self.stream.frames or round(seconds * self.rate) or None  # only a hint
+        stream = self.stream = moving[0]
+        context = stream.codec_context
+        self.codec = context.codec.canonical_name
+        context.thread_type = av.codec.context.ThreadType["SLICE" if endless else "AUTO"]
+        context.thread_count = min(CORES, _MOST_THREADS)
+        context.options = {"max_pixels": str(MAX_PIXELS)}
+        self.rate = rate or Fraction(stream.guessed_rate or stream.average_rate or 25)
+        self.time_base = Fraction((not self.is_untimed and stream.time_base) or 1 / self.rate)
+        seconds = (container.duration or 0) / av.time_base
+        self.count = stream.frames or round(seconds * self.rate) or None  # only a hint
+        self.timecode, self.field_order = self.tag("timecode"), context.field_order
+        self._aspect = Fraction(stream.sample_aspect_ratio or 0)
+        self._aspect_is_the_codecs = self._aspect == (context.sample_aspect_ratio or 0)
+        self._slots = Slots() if self._format in _SLOTTED else None
+
+    @property
+    def has_own_clock(self) -> bool:
+        """Whether its times are those of a broadcaster's or a recorder's clock."""
+        return has_flag(self.container.format, Flags.ts_discont)
+
+    def tag(self, name: str) -> str | None:
+        """From the picture, the file or any other track, such as a camera's data."""
+        tracks = (stream.metadata for stream in self.container.streams)
+        for tags in (self.stream.metadata, self.container.metadata, *tracks):
+            for key, text in tags.items():
+                if key.lower() == name:
+                    return text
+        return None
 
     def frames(self) -> Generator[Decoded, None, None]:
-        timeline = Timeline(max(1, round(1 / (self.rate * self.time_base))), self._notes)
-        orientation = None
-        for frame in self._decode():
-            check_size(frame.width, frame.height)
-            orientation = orientation or orientation_of(frame)
-            # AVI has one slot a frame and no display times, so its `pts` are guesses.
-            time = frame.dts if self.container.format.name == "avi" else frame.pts
-            if self._untimed:
-                time, frame.duration = None, 1
-            frame.pts = timeline.place(time, frame.duration)
-            frame.time_base = self.time_base
-            packets, self.leftover = self.leftover, []
-            yield Decoded(frame, orientation, packets)
+        yield from (item for item in self.read() if isinstance(item, Decoded))
+
+    def read(
+        self, is_needed: Callable[[Fraction], bool] | None = None
+    ) -> Generator[Decoded | Undecoded, None, None]:
+        """Like `frames`, but frames at times that are not needed may be left undecoded.
+
+        `is_needed` is only for codecs that store their frames in the order of display.
+        """
+        base, orientation = self.time_base, None
+        timeline = Timeline(max(1, round(1 / (self.rate * base))), self._notes)
+
+        def must_decode(time: Fraction) -> bool:
+            """A packet's time says nothing once its frame's had to be mended."""
+            return not is_needed or self.is_untimed or timeline.has_restarted or is_needed(time)
+
+        for item in self._decode(must_decode):
+            stamp, duration = item.pts, 1 if self.is_untimed else item.duration or 0
+            if self._slots and isinstance(item, av.VideoFrame):
+                item.pts = self._slots.take(item, self.stream.codec_context.reorder_depth)
+            ticks = timeline.place(None if self.is_untimed else item.pts, duration)
+            if isinstance(item, av.Packet):
+                yield Undecoded(ticks * base, duration * base, stamp)
+                continue
+            item.pts, item.duration, item.time_base = ticks, duration, base
+            orientation = orientation or orientation_of(item)
+            yield self._described(item, orientation, stamp)
 
     def seek(self, time: Fraction, roughly: bool = False) -> None:
         """Go to somewhat before `time`, or `roughly` to the keyframe nearest before it."""
         ticks = round((time - (0 if roughly else _LEAD)) / self.time_base)
-        possible = roughly or self.container.format.name.startswith(_INDEXED)
-        if possible and not self._untimed and ticks > (self.stream.start_time or 0):
+        possible = roughly or self._format.startswith(_INDEXED)
+        if possible and not self.is_untimed and ticks > (self.stream.start_time or 0):
             with suppress(av.FFmpegError):
                 self.container.seek(ticks, stream=self.stream)
+                self._slots = self._slots and Slots()
                 self._joined_midway, self._sought = True, float(time / self.time_base)
 
     def demux(self) -> Iterator[av.Packet]:
         """The packets of all tracks, as far as they can be read."""
-        try:
-            yield from (packet for packet in self.container.demux() if packet.size)
-        except av.FFmpegError:
-            if not self.endless:
-                self._report_damage()
+        packets = self._demux()
+        return without_restarts(packets, self.rate, self._notes) if self.has_own_clock else packets
 
     def close(self) -> None:
         self.container.close()
 
-    def _decode(self) -> Iterator[av.VideoFrame]:
-        started = False
-        for packet in self._packets():
-            try:
-                for frame in self.stream.decode(packet):
-                    started = started or (frame.pts or 0) >= self._sought
-                    if frame.is_corrupt and started:
-                        self._report_damage()
-                    yield frame
-            except av.FFmpegError:
-                # A broadcast may be joined between keyframes, and has lost nothing by it.
-                if started or not (self._joined_midway or self.container.format.name == "mpegts"):
-                    self._report_damage()
+    def _described(
+        self, frame: av.VideoFrame, orientation: Orientation, stamp: int | None
+    ) -> Decoded:
+        check_size(frame.width, frame.height)
+        if frame.key_frame and self._aspect_is_the_codecs:  # a broadcast changes it at keyframes
+            self._aspect = Fraction(self.stream.codec_context.sample_aspect_ratio or self._aspect)
+        packets, self.leftover = self.leftover, []
+        decoded = Decoded(frame, orientation, packets, self._aspect or None, stamp)
+        if self.origin is None:
+            self.origin, self.pixel_format = decoded.time, frame.format.name
+        return decoded
 
-    def _packets(self) -> Iterator[av.Packet | None]:
-        """The video's packets, then None to drain the decoder. Other tracks' are set aside."""
-        place, end = -1, 0.0
-        for packet in self.demux():
-            if packet.pts is not None:
-                end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-            if packet.stream.index != self.stream.index:
-                self.leftover += [packet] * self._keep_tracks
-                continue
-            if packet.is_corrupt and self.container.format.name == "mpegts":
-                self._notes.add("the transport stream has a break, where pictures may be hurt")
-            elif packet.is_corrupt:  # cut short; it would cost the frames in flight too
+    def _demux(self) -> Iterator[av.Packet]:
+        try:
+            for packet in self.container.demux():
+                if self._slots and packet.stream_index == self.stream.index:
+                    packet.pts = packet.dts  # FFmpeg's display times are only guesses
+                if packet.size:
+                    yield packet
+        except IndexError:  # PyAV 18 ends in this if a track began after the file was opened
+            return
+        except av.FFmpegError:
+            if not self.endless:
                 self._report_damage()
-                continue
-            place = packet.pos or 0
-            yield packet
-        if not self.endless and self._ends_early(place, end):
-            self._report_damage()
-        yield None
 
-    def _ends_early(self, place: int, seconds: float) -> bool:
-        """A cut file gives no error, so compare what was read with what its header promised."""
-        name = self.container.format.name
-        if "mov" in name:
-            entries = self.stream.index_entries
-            return len(entries) > 0 and place < entries[len(entries) - 1].pos
-        if name == "avi":
-            return seconds + _ROUNDING < self.stream.frames * self.time_base
-        stated = (self.container.duration or 0) / av.time_base
-        return "matroska" in name and seconds + _ROUNDING + 1 / self.rate < stated
+    def _decode(self, is_needed: Callable[[Fraction], bool]) -> Iterator[av.VideoFrame | av.Packet]:
+        """Frames, and the packets of those that need no decoding."""
+        self._started = is_decoding = False
+        for packet, needed in _marked(self._packets(), is_needed):
+            if needed:
+                yield from self._frames_of(packet)
+            else:
+                if is_decoding:
+                    yield from self._frames_of(None)
+                    self.stream.codec_context.flush_buffers()
+                if not packet.is_discard:
+                    yield packet
+            is_decoding = needed
+        if is_decoding:
+            yield from self._frames_of(None)
+
+    def _frames_of(self, packet: av.Packet | None) -> Iterator[av.VideoFrame]:
+        """None drains the decoder."""
+        if self._slots and packet is not None:
+            self._slots.add(packet)
+        try:
+            for frame in self.stream.decode(packet):
+                self._started = self._started or (frame.pts or 0) >= self._sought
+                if frame.is_corrupt and self._started:
+                    self._report_damage()
+                yield frame
+        except av.FFmpegError:
+            # A broadcast may be joined between keyframes, and has lost nothing by it.
+            if self._started or not (self._joined_midway or self._format == "mpegts"):
+                self._report_damage()
+
+    def _packets(self) -> Iterator[av.Packet]:
+        """The picture's packets. Those of other tracks are set aside."""
+        reach = Reach(self.stream, self.rate)
+        for packet in self.demux():
+            is_picture = packet.stream_index == self.stream.index
+            if is_picture and packet.is_corrupt and self._format != "mpegts":
+                self._report_damage()  # it is cut short, and would cost the frames in flight too
+                continue
+            reach.add(packet)
+            if is_picture:
+                if packet.is_corrupt:
+                    self._notes.add("the transport stream has a break, where pictures may be hurt")
+                yield packet
+            elif self._keep_tracks:
+                self.leftover.append(packet)
+        if not self.endless and reach.falls_short(self.container):
+            self._report_damage()
 
     def _report_damage(self) -> None:
         if self.endless:
@@ -147,21 +211,19 @@ class VideoReader:
         self._notes.add("the input is damaged or cut short; the output has all that could be read")
 
 
-def is_cover(stream: av.stream.Stream) -> bool:
-    return bool(stream.disposition & Disposition.attached_pic)
-
-
-def open_file(path: Path) -> InputContainer:
-    if path.stat().st_size == 0:
-        raise DerainError("the file is empty")
-    try:
-        # Absolute, or a colon in the name would be read as a protocol.
-        return av.open(
-            str(path.absolute()),
-            container_options={"format_whitelist": DEMUXERS, "protocol_whitelist": "file"},
-            metadata_errors="replace",
-        )
-    except PermissionError:
-        raise
-    except av.FFmpegError as error:
-        raise DerainError("not a video file, or unreadable or incomplete") from error
+def _marked(
+    packets: Iterable[av.Packet], is_needed: Callable[[Fraction], bool]
+) -> Iterator[tuple[av.Packet, bool]]:
+    """Each packet, and whether to decode it. All from one keyframe to the next share that fate."""
+    group, needed = list[av.Packet](), True
+    for packet in packets:
+        if packet.is_keyframe:
+            yield from ((held, False) for held in group)
+            group, needed = [], False
+        time = seconds_of(packet)
+        needed = needed or time is None or is_needed(time) or len(group) >= _LONGEST_GROUP
+        group.append(packet)
+        if needed:
+            yield from ((held, True) for held in group)
+            group = []
+    yield from ((held, False) for held in group)

@@ -1,132 +1,129 @@
-"""Turn frames into packets, for a stream with the tags and geometry of their source."""
+"""Turn frames into packets. Their times are the muxer's business."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import cast
 
 import av
-from av.codec.context import Flags
-from av.container import OutputContainer
+from av.codec.context import Flags, ThreadType
 
 from derain.errors import DerainError
-from derain.options import Notes, Options
+from derain.options import Notes
+from derain.threads import CORES
 from derain.video import colour
-from derain.video.decoded import Decoded, display_matrix
-from derain.video.write.containers import FIXED_RATE, KEEP_ROTATION
-from derain.video.write.filters import PALETTE, Filter, upright_steps
-from derain.video.write.settings import LIVE_SETTINGS, choose_encoding
-from derain.video.write.timeline import Clock
+from derain.video.decoded import Decoded
+from derain.video.write.containers import nowhere
+from derain.video.write.filters import PALETTE, Filter, Step
 
 os.environ.setdefault("SVT_LOG", "1")  # errors only: the AV1 encoder prints a page as it opens
 
-_FIXED_RATE_ENCODERS = ("mpeg4", "mpeg2video")
+_MOST_THREADS = 8  # each holds frames of its own
+_INTERLACING = ("libx264", "mpeg2video", "prores_ks", "mpeg4", "dnxhd")
+_DESCRIBE_EACH_KEYFRAME = ("libx264", "mpeg2video", "prores_ks")
 
 
 @dataclass(frozen=True)
-class Template:
-    """All that settles an output's video stream, so that each part of a job gets the same."""
+class Encoding:
+    """All that settles an output's picture, so that each part of a job gets the same."""
 
-    first: Decoded
-    original: av.VideoStream | None  # None for pictures
+    encoder: str
+    settings: dict[str, str]
+    size: tuple[int, int]
+    pixel_format: str
+    colours: colour.Colours
+    tags: dict[str, int]  # by the names in `colour.TAGS`
     rate: Fraction
-    options: Options
-    notes: Notes
-    live: bool = False  # little delay, and a keyframe every two seconds
+    aspect: Fraction | None  # of the first frame's pixels, before any turn
+    is_interlaced: bool
+    field_order: int
+    global_header: bool
+    live: bool = False
+    turn: list[Step] = field(default_factory=list)  # for a format that cannot say which way is up
+    splices: bool = False  # whether the input's own packets can stand among the encoder's
+
+    def describe(self, context: av.VideoCodecContext) -> None:
+        context.width, context.height = self.size
+        context.pix_fmt, context.field_order = self.pixel_format, self.field_order
+        context.sample_aspect_ratio = self.turned(self.aspect)
+        for name, value in self.tags.items():
+            setattr(context, name, value)
+
+    def turned(self, aspect: Fraction | None) -> Fraction:
+        """Zero stands for an aspect that is not known."""
+        return 1 / aspect if aspect and Filter(self.turn).transposes else aspect or Fraction(0)
 
 
 class Encoder:
-    def __init__(
-        self, template: Template, output: OutputContainer, host: OutputContainer | None = None
-    ) -> None:
-        """The stream suits `output`. It is added to `host` instead, if there is one."""
-        self._template, self._notes, self._format = template, template.notes, output.format.name
-        turned = self._format not in KEEP_ROTATION
-        self._turn = Filter(upright_steps(template.first.orientation) if turned else [])
-        frame, original = self._turn(template.first.frame), template.original
-        decoder = original.codec_context if original else None
-        encoding = choose_encoding(frame, decoder, output, template.options, self._notes)
-        name, settings = encoding.encoder, encoding.settings
-        if template.live:
-            settings = settings | LIVE_SETTINGS.get(name, {}) | {"g": str(2 * round(template.rate))}
-        stream = cast(av.VideoStream, (host or output).add_stream(name, template.rate, settings))
-        self.stream, context = stream, stream.codec_context
-        stream.width, stream.height = frame.width, frame.height
-        stream.pix_fmt, stream.thread_type = (
-            encoding.pixel_format,
-            "SLICE" if template.live else "AUTO",
-        )  # type: ignore[assignment]
-        fixed = self._format in FIXED_RATE or name in _FIXED_RATE_ENCODERS
-        tick = frame.time_base if frame.time_base and not fixed else 1 / template.rate
-        stream.time_base = context.time_base = tick
-        self.clock = Clock(tick, self._notes)
-        self._durations: dict[int | None, int] = {}
-        self._palette = Filter(PALETTE if name == "gif" else [])
-        if name != "gif":
-            tagged = colour.convert(frame, encoding.pixel_format)
-            for tag in colour.TAGS:
-                setattr(stream, tag, getattr(tagged, tag))
-        if name == "libx265" and self._format in ("mp4", "mov") and not host:
-            context.codec_tag = "hvc1"  # Apple's players refuse the default
-        # Without a header for the file, each keyframe must carry the codec's.
-        if av.format.Flags.global_header not in av.format.Flags(output.format.flags):
-            context.flags &= ~Flags.global_header
-        if original:
-            self._describe(original, frame)
-        self._open(name)
+    """Each packet's `pts` is the number of its frame, counted from the first that was given."""
 
-    def encode(self, decoded: Decoded, time: Fraction) -> list[av.Packet]:
-        stream, frame = self.stream, self._turn(decoded.frame)
-        if (frame.width, frame.height) != (stream.width, stream.height):
-            self._notes.add(f"the size changes; all was scaled to {stream.width}x{stream.height}")
-        length = self.clock.length(decoded.duration or 1 / self._template.rate)
-        layout = "bgra" if self._palette.steps else stream.format.name
-        frame = self._palette(colour.convert(frame, layout, (stream.width, stream.height)))
+    def __init__(self, encoding: Encoding, notes: Notes) -> None:
+        self._encoding, self._notes, self._count = encoding, notes, 0
+        self._turn = Filter(encoding.turn)
+        self._palette = Filter(PALETTE if encoding.encoder == "gif" else [])
+        self._shape = encoding.aspect, encoding.is_interlaced
+        self.stream = self._open()  # a template for the streams that take the packets
+
+    def encode(self, decoded: Decoded) -> list[av.Packet]:
+        """The frame is left as it is, so several encoders can share it."""
+        encoding, frame = self._encoding, self._turn(decoded.frame)
+        packets = self._follow(decoded)
+        if (frame.width, frame.height) != encoding.size:
+            self._notes.add("the size changes; all was scaled to {}x{}".format(*encoding.size))
+        layout = "bgra" if self._palette.steps else encoding.pixel_format
+        frame = self._palette(colour.convert(frame, layout, encoding.size, encoding.colours))
+        context, own = self.stream.codec_context, (frame.pts, frame.duration, frame.time_base)
         frame.pict_type = 0  # or the encoder would copy the input's keyframes
-        frame.pts, frame.time_base = self.clock.place(time), self.clock.tick
-        self._durations[frame.pts] = length
-        return self._packets(frame)
-
-    def flush(self) -> list[av.Packet]:
-        return self._packets(None)
-
-    def _packets(self, frame: av.VideoFrame | None) -> list[av.Packet]:
-        packets = self.stream.encode(frame)
-        for packet in packets:
-            packet.duration = self._durations.pop(packet.pts, 1)
+        frame.pts, frame.duration, frame.time_base = self._count, 1, context.time_base
+        self._count += 1
+        packets += context.encode(frame)
+        if frame is decoded.frame:
+            frame.pts, frame.duration, frame.time_base = own
         return packets
 
-    def _describe(self, original: av.VideoStream, frame: av.VideoFrame) -> None:
-        stream = self.stream
-        stale: tuple[str, ...] = ("ENCODER", "ALPHA_MODE", "DURATION", "BPS", "NUMBER_OF_", "_STAT")
-        if self._template.options.start and "timecode" in original.metadata:
-            stale += ("TIMECODE",)
-            self._notes.add("the timecode was dropped, as the output starts later")
-        stream.metadata.update(
-            (k, v) for k, v in original.metadata.items() if not k.upper().startswith(stale)
-        )
-        stream.disposition = original.disposition
-        if aspect := original.sample_aspect_ratio:
-            turned = 1 / aspect if self._turn.transposes else aspect
-            stream.codec_context.sample_aspect_ratio = turned
-            in_stream = stream.codec.canonical_name in ("h264", "hevc", "mpeg4", "mpeg2video")
-            if aspect != 1 and not in_stream and self._format not in ("mov", "mp4", "yuv4mpegpipe"):
-                self._notes.add(
-                    f"the pixel aspect {aspect} was dropped; H.264 or MOV would keep it"
-                )
-        if any(frame.side_data.get(kind) for kind in ("DOVI_METADATA", "DYNAMIC_HDR_PLUS")):
-            self._notes.add("Dolby Vision or HDR10+ metadata was dropped")
-        if not self._turn.steps and (matrix := display_matrix(frame)):
-            stream.set_display_matrix(matrix)
+    def flush(self) -> list[av.Packet]:
+        return self.stream.codec_context.encode(None)
 
-    def _open(self, name: str) -> None:
-        stream = self.stream
+    def _follow(self, decoded: Decoded) -> list[av.Packet]:
+        """Begin anew if the pixel aspect or the interlacing changes. Returns the old packets."""
+        (aspect, is_interlaced), name = self._shape, self._encoding.encoder
+        shape = decoded.aspect or aspect, decoded.frame.interlaced_frame
+        if name != "prores_ks":  # broadcasts flag frame by frame, and these can code both kinds
+            shape = shape[0], shape[1] or is_interlaced
+        if shape == self._shape:
+            return []
+        self._shape, can_follow = shape, name in _DESCRIBE_EACH_KEYFRAME
+        if aspect and shape[0] != aspect and (self._encoding.global_header or not can_follow):
+            self._notes.add("the pixel aspect changes midway, but players may keep the first")
+        if not can_follow:
+            if shape[1] != is_interlaced:
+                self._notes.add(f"interlacing begins midway, which {name} may not mark")
+            return []
+        packets = self.flush()
+        self.stream = self._open()
+        return packets
+
+    def _open(self) -> av.VideoStream:
+        encoding, name, home = self._encoding, self._encoding.encoder, nowhere()
+        stream = cast(av.VideoStream, home.add_stream(name, encoding.rate, encoding.settings))
+        context = stream.codec_context
+        encoding.describe(context)
+        context.time_base = 1 / encoding.rate
+        context.sample_aspect_ratio = encoding.turned(self._shape[0])
+        context.thread_type = ThreadType.SLICE if encoding.live else ThreadType.AUTO
+        context.thread_count = min(CORES, _MOST_THREADS)
+        if encoding.global_header:
+            context.flags |= Flags.global_header
+        if self._shape[1] and name in _INTERLACING and "dnxhr" not in str(encoding.settings):
+            context.options["flags"] = encoding.settings.get("flags", "") + "+ildct+ilme"
         try:
-            stream.codec_context.open()
+            context.open()
         except av.FFmpegError as error:
             raise DerainError(
-                f"{name} cannot encode {stream.width}x{stream.height} {stream.pix_fmt} "
+                f"{name} cannot encode {context.width}x{context.height} {encoding.pixel_format} "
                 f"with these settings ({error.strerror}); try another --codec, --crf or --preset"
             ) from error
-        if unused := stream.codec_context.options.keys() & {"crf", "preset"}:
+        if unused := context.options.keys() & {"crf", "preset"}:
             raise DerainError(f"{name} has no --{min(unused)}")
+        home.start_encoding()  # this gives the stream the encoder's parameters
+        return stream

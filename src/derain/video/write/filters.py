@@ -47,3 +47,12 @@ class Filter:
         graph.vpush(frame)
         graph.vpush(None)
         return graph.vpull()
+
+
+def is_top_field_first(frame: av.VideoFrame) -> bool:
+    """PyAV does not show this flag, but FFmpeg's `select` can pass or drop a frame by it."""
+    try:
+        Filter([("select", "eq(interlace_type,TOPFIRST)", (0,))])(frame)
+    except av.EOFError:
+        return False
+    return True

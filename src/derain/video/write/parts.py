@@ -1,124 +1,185 @@
 """Encode a video in parts, and join them without encoding again.
 
-Parts are NUT files, or for ProRes MOV, which give packets back unchanged. Their exact times travel
-beside them, as a `Timing`, so that the joined video owes nothing to where the parts end.
+Parts are NUT files, or for ProRes MOV, which give packets back unchanged. The frames' exact times
+travel beside them, so that the joined video owes nothing to where the parts end.
 """
 
-import io
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple
 
 import av
 
 from derain.errors import DerainError
-from derain.options import Span
-from derain.video.decoded import Decoded
+from derain.options import Notes, Span
+from derain.video.decoded import Decoded, as_decoded
+from derain.video.plan.check import check_output
+from derain.video.protocols import Undecoded
+from derain.video.read.opening import NO_DECODING, open_input
 from derain.video.read.reader import VideoReader
-from derain.video.write.containers import open_output
-from derain.video.write.encoder import Encoder, Template
-from derain.video.write.settings import choose_codec
-from derain.video.write.tracks import Tracks
+from derain.video.read.timing import seconds_of
+from derain.video.stills.still import Still
+from derain.video.write.containers import Format, open_output
+from derain.video.write.encoder import Encoder, Encoding
+from derain.video.write.muxer import EXACT_ENOUGH, Muxer, Plan, copy_variant
 
 _INTERLEAVE = 10  # seconds by which a file's other tracks may trail its picture
+_MOST_REORDERING = 16
+_FINE_AVI_TICK, _LONGEST_AVI_GAP = Fraction(1, 600), 60_000  # ticks, for the latter
 
 
-class Timing(TypedDict):
-    frames: list[tuple[str, str]]  # each frame's time and duration: seconds, as fractions
-    order: list[int]  # for each packet, which of those frames it holds
+class Entry(NamedTuple):
+    """One frame of a part."""
+
+    time: str  # seconds, as a fraction
+    duration: str
+    stamp: int | None  # of its packet in the input
+    is_untouched: bool
+    packet: int | None  # its place among the part's packets, if it was encoded
 
 
-def part_suffix(whole: Path, template: Template) -> str:
-    with open_output(whole) as output:
-        decoder = template.original.codec_context if template.original else None
-        codec = choose_codec(template.options.codec, decoder, output)
-    with open_output(io.BytesIO(), "nut") as nut:
-        return ".nut" if codec.name in nut.supported_codecs else ".mov"
+Parts = Callable[[], Iterable[tuple[Path, list[Entry]]]]
 
 
-def write_part(frames: Iterable[Decoded], path: Path, whole: Path, template: Template) -> Timing:
-    """`whole` is the file that the part is meant for. It is not touched."""
-    timing, places = Timing(frames=[], order=[]), dict[int | None, int]()
-    with open_output(whole) as output, open_output(path) as part:
-        encoder, origin = Encoder(template, output, part), None
+def part_suffix(encoding: Encoding) -> str:
+    holds = Format.for_path(Path("part.nut")).codecs
+    return ".nut" if encoding.encoder in holds else ".mov"
+
+
+def write_part(
+    frames: Iterable[tuple[Still | Decoded | Undecoded, bool]],
+    path: Path,
+    encoding: Encoding,
+    notes: Notes,
+) -> list[Entry]:
+    """Each frame comes with whether it was treated. If none needs encoding, no file is made."""
+    entries, encoded, places = list[Entry](), list[int](), dict[int, int]()
+    is_in_order = encoding.splices or av.Codec(encoding.encoder, "w").intra_only
+    with ExitStack() as stack:
+        encoder, is_copied = None, False
 
         def store(packets: list[av.Packet]) -> None:
-            timing["order"] += [places[packet.pts] for packet in packets]
-            part.mux(packets)
+            for packet in packets:
+                number = packet.pts or 0
+                packet.stream, packet.duration = stream, 1
+                packet.dts = len(places) - (0 if is_in_order else _MOST_REORDERING)
+                places[encoded[number]] = len(places)
+                part.mux(packet)
 
-        for index, frame in enumerate(frames):
-            origin = frame.time if origin is None else origin
-            timing["frames"].append((str(frame.time), str(frame.duration or 1 / template.rate)))
-            packets = encoder.encode(frame, frame.time - origin)
-            places[encoder.clock.last] = index
-            store(packets)
-        store(encoder.flush())
-    return timing
+        for given, treated in frames:
+            frame = given if isinstance(given, Undecoded) else as_decoded(given)
+            entries.append(
+                Entry(str(frame.time), str(frame.duration), frame.stamp, not treated, None)
+            )
+            if isinstance(frame, Undecoded):
+                continue
+            is_copied = encoding.splices and _can_copy(not treated, frame.is_keyframe, is_copied)
+            if not is_copied:
+                if not encoder:
+                    encoder, part = Encoder(encoding, notes), stack.enter_context(open_output(path))
+                    stream = part.add_stream_from_template(encoder.stream, opaque=True)
+                    copy_variant(encoder.stream, stream)
+                encoded.append(len(entries) - 1)
+                store(encoder.encode(frame))
+        if encoder:
+            store(encoder.flush())
+    return [entry._replace(packet=places.get(i)) for i, entry in enumerate(entries)]
+
+
+def _can_copy(is_untouched: bool, is_keyframe: bool, follows_a_copy: bool) -> bool:
+    """Between its keyframes, FFV1 goes on from the state in which the last frame left it."""
+    return is_untouched and (is_keyframe or follows_a_copy)
 
 
 def join(
-    parts: Callable[[], Iterable[tuple[Path, Timing]]],
+    parts: Parts,
     whole: Path,
-    template: Template,
+    plan: Plan,
     source: VideoReader | None,
-    span: Span,
+    check_stop: Callable[[], None],
 ) -> None:
-    """The parts' pictures, with the other tracks of `source`, which is at its start."""
+    """The parts' frames with the other tracks of `source`, which is at its start."""
+    encoded = Encoder(plan.encoding, Notes()).stream  # it encodes nothing, but gives the header
     with open_output(whole) as output:
-        encoder = Encoder(template, output)  # it encodes nothing, but gives the stream its headers
-        tracks = Tracks(source, output, template.notes, span) if source else None
-        output.start_encoding()
-        packets = _retimed(parts, encoder, span)
-        if source and tracks:
-            if tracks.carries_packets:
-                _interleave(packets, source, tracks, output, span)
-            tracks.finish()
-        for packet in packets:
-            output.mux(packet)
+        muxer = Muxer(output, plan, encoded, _delay(parts), _tick(parts, plan))
+        originals = _originals(source, muxer, plan.timing.span)
+        is_copied, reached = False, None
+        for number, entry, packet in _frames(parts, muxer):
+            check_stop()
+            if plan.encoding.splices:
+                original = next((each for each in originals if each.pts == entry.stamp), None)
+                if original is None:
+                    raise DerainError("changed while it was being read")
+                is_copied = _can_copy(entry.is_untouched, original.is_keyframe, is_copied)
+                packet = original if is_copied or packet is None else packet
+            else:  # the other tracks keep pace with the picture
+                while reached is None or reached < Fraction(entry.time):
+                    if (original := next(originals, None)) is None:
+                        break
+                    reached = seconds_of(original) or reached
+            assert packet is not None
+            muxer.write(packet, number)
+        for _ in originals:
+            check_stop()
+        muxer.tracks.finish()
+    with whole.open("r+b") as file:
+        plan.amend(file)
+    check_output(whole, plan, muxer)
 
 
-def _interleave(
-    pictures: Iterator[av.Packet],
-    source: VideoReader,
-    tracks: Tracks,
-    output: av.container.OutputContainer,
-    span: Span,
-) -> None:
-    """Each of the source's video packets gives its place to one of ours."""
+def _originals(source: VideoReader | None, muxer: Muxer, span: Span) -> Iterator[av.Packet]:
+    """The input's picture packets. Those of its other tracks are written as they pass."""
+    if not source:
+        return
     if span.start is not None:
         source.seek(span.start - _INTERLEAVE)
     for packet in source.demux():
-        time = (packet.pts or packet.dts or 0) * packet.time_base
-        if packet.stream.index != source.stream.index:
-            tracks.write([packet])
-        elif span.end is not None and time > span.end + _INTERLEAVE:
+        if packet.stream is not source.stream:
+            muxer.tracks.write([packet])
+        elif span.end is not None and (seconds_of(packet) or 0) > span.end + _INTERLEAVE:
             return
-        elif time in span and (picture := next(pictures, None)) is not None:
-            output.mux(picture)
+        else:
+            yield packet
 
 
-def _retimed(
-    parts: Callable[[], Iterable[tuple[Path, Timing]]], encoder: Encoder, span: Span
-) -> Iterator[av.Packet]:
-    """A packet is decoded at the time that the frame `delay` places before it is shown."""
-    delay = max(i - frame for _, timing in parts() for i, frame in enumerate(timing["order"]))
-    clock, due = encoder.clock, deque[int]()
-    for number, (path, timing) in enumerate(parts()):
-        ticks = [clock.place(Fraction(time) - (span.start or 0)) for time, _ in timing["frames"]]
-        lengths = [clock.length(Fraction(duration)) for _, duration in timing["frames"]]
-        if not number:
-            due.extend(ticks[0] - (delay - i) * lengths[0] for i in range(delay))
-        due.extend(ticks)
-        with av.open(
-            str(path.absolute()), container_options={"format_whitelist": "nut,mov"}
-        ) as part:
-            packets = (packet for packet in part.demux(video=0) if packet.size)
-            for frame in timing["order"]:
-                if (packet := next(packets, None)) is None:
-                    raise DerainError(f"{path} is damaged; delete it, and it will be made again")
-                packet.stream, packet.time_base = encoder.stream, clock.tick
-                packet.pts, packet.dts = ticks[frame], due.popleft()
-                packet.duration = lengths[frame]
-                yield packet
+def _frames(parts: Parts, muxer: Muxer) -> Iterator[tuple[int, Entry, av.Packet | None]]:
+    """Each frame's number, entry and encoded packet, in the order in which they are stored."""
+    count = 0
+    for path, entries in parts():
+        for entry in entries:
+            muxer.announce(Fraction(entry.time), Fraction(entry.duration))
+        numbered = list(enumerate(entries, count))
+        count += len(entries)
+        if all(entry.packet is not None for entry in entries):
+            numbered.sort(key=lambda pair: pair[1].packet or 0)
+        with closing(_packets(path)) as packets:
+            for number, entry in numbered:
+                yield number, entry, None if entry.packet is None else next(packets)
+
+
+def _packets(path: Path) -> Generator[av.Packet, None, None]:
+    options = NO_DECODING | {"format_whitelist": "nut,mov", "analyzeduration": "1"}
+    with suppress(av.InvalidDataError), open_input(str(path.absolute()), options) as part:
+        yield from (packet for packet in part.demux() if packet.size)
+    raise DerainError(f"{path} is damaged; delete it, and it will be made again")
+
+
+def _delay(parts: Parts) -> int:
+    """The most places by which a frame's packet comes after its turn."""
+    return max(
+        (entry.packet or 0) - place for _, entries in parts() for place, entry in enumerate(entries)
+    )
+
+
+def _tick(parts: Parts, plan: Plan) -> Fraction | None:
+    """AVI has a slot for each tick, so it gets short ticks only if its frames are uneven."""
+    if plan.format.name != "avi":
+        return None
+    times = [Fraction(entry.time) - plan.timing.zero for _, entries in parts() for entry in entries]
+    step = 1 / plan.template.rate
+    is_even = all(abs(round(time / step) * step - time) <= EXACT_ENOUGH for time in times)
+    gap = max((after - before for before, after in pairwise(times)), default=0)
+    return None if is_even or gap / _FINE_AVI_TICK >= _LONGEST_AVI_GAP else _FINE_AVI_TICK

@@ -1,0 +1,1 @@
+"""Decide before the first frame what becomes of everything, and check the output against that."""

@@ -1,0 +1,1 @@
+"""Carry everything but the picture: sound, subtitles, data, covers and attachments."""
