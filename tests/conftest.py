@@ -1,5 +1,6 @@
 import os
 import shutil
+from functools import partial
 
 import pytest
 from selenium import webdriver
@@ -36,3 +37,9 @@ def browser():
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
         yield chrome
+
+
+@pytest.fixture
+def copy(model):
+    """A run that changes no pixel, for tests of all that surrounds the picture."""
+    return partial(derain.run, model=model, strength=0, when="always")

@@ -38,9 +38,33 @@ def test_the_input_is_never_replaced(model, source, tmp_path, rainy):
     (tmp_path / "hard.mp4").hardlink_to(source)
     frames = write_frames(tmp_path / "frames", rainy)
     pairs = [(source, tmp_path / name) for name in ("a.mp4", "soft.mp4", "hard.mp4")]
+    (tmp_path / "deep" / "er").mkdir(parents=True)
+    (tmp_path / "door").symlink_to(tmp_path / "deep" / "er")
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links" / "0.png").symlink_to(frames / "3.png")
+    (tmp_path / "links" / "3.png").symlink_to(frames / "0.png")
+    pairs += [(source, tmp_path / name) for name in ("new/../a.mp4", "door/../../a.mp4")]
+    pairs += [(frames, tmp_path / "new/../frames"), (tmp_path / "links", frames)]
     for pair in [*pairs, (frames, frames), (frames / "0.png", frames)]:
         with pytest.raises(derain.DerainError, match="would replace the input"):
             derain.run(*pair, model=model, overwrite=True)
+
+
+def test_an_input_among_unfinished_work_is_not_cleared_away(model, source):
+    (folder := source.with_name("b.mp4.unfinished")).mkdir()
+    (folder / "lock").touch()
+    with pytest.raises(derain.DerainError, match="move it first"):
+        derain.run(source.rename(folder / "a.mp4"), source.with_name("b.mp4"), model=model)
+    assert (folder / "a.mp4").exists()
+
+
+def test_a_drive_without_locks_can_be_written_to(model, source, monkeypatch):
+    def fail(*_, **__):
+        raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+
+    monkeypatch.setattr("filelock.FileLock.acquire", fail)
+    output = derain.run(source, model=model).output
+    assert set(source.parent.iterdir()) == {source, output}
 
 
 def test_overwriting_a_folder_keeps_its_other_files(model, source, tmp_path):

@@ -1,6 +1,7 @@
 """An input on disk, which can be read again from any frame that it has marked."""
 
 import hashlib
+import math
 import os
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
@@ -53,6 +54,7 @@ class FileInput:
             self.origin = first.time  # the times that users give count from here
             ruler = ruler_of(self.reader, self.open)
             self.selection = options.selection(self.origin, ruler)
+            self._check_selection()
             self.first, self.span = self._find_start(first, options.span(self.origin, ruler))
         except BaseException:
             self.close()
@@ -85,6 +87,16 @@ class FileInput:
                     yield from chain([first], frames)
                     return
         raise DerainError("changed while it was being read")
+
+    def _check_selection(self) -> None:
+        """A range far past the end is a slip, such as seconds for frames, and would do nothing."""
+        reader = self.reader
+        length = (reader.count or math.inf) / reader.rate
+        if not isinstance(reader, FolderReader):
+            length = max(length, (reader.container.duration or math.inf) / 1e6)
+        for start, _ in self.selection.ranges:
+            if start - self.origin > length:
+                raise DerainError(f"lasts {float(length):g} s, so it ends before a range of --only")
 
     def _find_start(self, first: FileFrame, span: Span) -> tuple[FileFrame, Span]:
         """The span begins exactly at its first frame, and ends where the next frame would be."""

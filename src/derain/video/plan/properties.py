@@ -5,6 +5,7 @@ from av.stream import Disposition
 from derain.video import colour
 from derain.video.decoded import Decoded
 from derain.video.read.reader import VideoReader
+from derain.video.tags.common import file_tags
 from derain.video.write.filters import is_top_field_first
 
 Properties = dict[str, object]  # a property that the video does not have is left out
@@ -67,7 +68,7 @@ def file_properties(reader: VideoReader) -> Properties:
 
 def tags_of(reader: VideoReader) -> set[str]:
     """The names of the file's tags, as far as formats agree on how to spell them."""
-    return {plain(key) for key in reader.container.metadata}
+    return {plain(key) for key in file_tags(reader)}
 
 
 def plain(key: str) -> str:

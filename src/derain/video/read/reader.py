@@ -1,6 +1,7 @@
 """Decode a video to its end, whatever state it is in."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
@@ -66,6 +67,7 @@ class VideoReader:
         self.timecode, self.field_order = self.tag("timecode"), context.field_order
         self._aspect = Fraction(stream.sample_aspect_ratio or 0)
         self._aspect_is_the_codecs = self._aspect == (context.sample_aspect_ratio or 0)
+        self._coming_aspects = deque[Fraction]()
         self._slots = Slots() if self._format in _SLOTTED else None
 
     @property
@@ -133,8 +135,12 @@ class VideoReader:
         self, frame: av.VideoFrame, orientation: Orientation, stamp: int | None
     ) -> Decoded:
         check_size(frame.width, frame.height)
-        if frame.key_frame and self._aspect_is_the_codecs:  # a broadcast changes it at keyframes
-            self._aspect = Fraction(self.stream.codec_context.sample_aspect_ratio or self._aspect)
+        if self._aspect_is_the_codecs:  # a broadcast may change it
+            # PyAV shows it only on the decoder, which is ahead by the frames that it reorders.
+            context, coming = self.stream.codec_context, self._coming_aspects
+            coming.append(Fraction(context.sample_aspect_ratio or self._aspect))
+            if len(coming) > context.reorder_depth:
+                self._aspect = coming.popleft()
         packets, self.leftover = self.leftover, []
         decoded = Decoded(frame, orientation, packets, self._aspect or None, stamp)
         if self.origin is None:

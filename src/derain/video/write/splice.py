@@ -10,7 +10,9 @@ import av
 
 from derain.errors import DerainError
 from derain.options import Notes
+from derain.video.decoded import Decoded
 from derain.video.read.reader import VideoReader
+from derain.video.tracks.convert import own_decoder
 from derain.video.write.encoder import Encoder, Encoding
 
 _PRORES = {
@@ -47,7 +49,7 @@ def like_the_source(encoding: Encoding, source: VideoReader, sample: av.Packet |
     if source.codec == "dnxhd" and is_same_layout:
         settings = _dnx_settings(int.from_bytes(bytes(sample)[_DNX_ID]))
     elif source.codec == "ffv1" and is_same_layout:
-        settings = _ffv1_settings(encoding, context.extradata)
+        settings = _ffv1_settings(encoding, source, sample)
     elif context.codec.intra_only and is_same_layout and _header(encoding, {}) == _own(context):
         settings = {}
     if settings is None or _header(encoding, settings) is None:
@@ -61,15 +63,30 @@ def _dnx_settings(kind: int) -> dict[str, str] | None:
     return {"profile": "dnxhd", "b": f"{_DNXHD[kind]}M"} if kind in _DNXHD else None
 
 
-def _ffv1_settings(encoding: Encoding, header: bytes | None) -> dict[str, str] | None:
+def _ffv1_settings(
+    encoding: Encoding, source: VideoReader, sample: av.Packet
+) -> dict[str, str] | None:
     """Up to version 1, each keyframe has a header. Later versions share one, which must match."""
-    if not header:
-        return {"level": "1", "g": "1"}
+    if not (header := source.stream.codec_context.extradata):
+        versions = ({"level": level, "g": "1"} for level in "01")
+        return next((each for each in versions if _follows(sample, encoding, each)), None)
     for values in product(*_FFV1_CHOICES.values()):
         settings = {"level": "3"} | dict(zip(_FFV1_CHOICES, map(str, values), strict=True))
         if _header(encoding, settings) == header:
             return settings | {"g": "1"}  # any frame may be followed by a copied one
     return None
+
+
+def _follows(sample: av.Packet, encoding: Encoding, settings: dict[str, str]) -> bool:
+    """Whether the input's decoder takes a frame with these settings after one of its own."""
+    decoder = own_decoder(sample.stream).codec_context
+    try:
+        (frame,) = decoder.decode(sample)
+        encoder = Encoder(replace(encoding, settings=encoding.settings | settings), Notes())
+        (packet,) = encoder.encode(Decoded(frame)) + encoder.flush()
+        return bool(decoder.decode(packet)) and not encoder.stream.codec_context.extradata
+    except (av.FFmpegError, DerainError, ValueError):
+        return False
 
 
 def _own(context: av.VideoCodecContext) -> bytes:
