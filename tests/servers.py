@@ -1,15 +1,24 @@
 """Cameras on loopback."""
 
+import base64
 import json
+import shutil
 import socket
+import ssl
 import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 import av
+import pytest
 
 PASSWORD = "hunter2"
+needs_server = pytest.mark.skipif(not shutil.which("mediamtx"), reason="needs mediamtx")
+needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
 
 
 def free_port():
@@ -106,3 +115,72 @@ def is_playing(url):
     options = {"rtsp_transport": "tcp", "analyzeduration": "1", "probesize": "32"}
     with suppress(av.FFmpegError), av.open(url, options=options, timeout=5):
         return True
+
+
+@contextmanager
+def tcp_camera(*sessions):
+    """Sends the bytes of each session to one connection, all at once.
+
+    It hangs up between them. After the last it stays silent, with the connection open.
+    """
+    finished = threading.Event()
+
+    def serve():
+        for number, data in enumerate(sessions, 1):
+            with suppress(OSError), server.accept()[0] as client:
+                client.sendall(data)
+                if number == len(sessions):
+                    finished.wait()
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=serve, daemon=True).start()
+        try:
+            yield f"tcp://127.0.0.1:{server.getsockname()[1]}"
+        finally:
+            finished.set()
+
+
+@contextmanager
+def mute_server():
+    """The port of a server that takes connections and never answers."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield server.getsockname()[1]
+
+
+class Files(SimpleHTTPRequestHandler):
+    """`/to/ADDRESS` redirects, and `/private/` needs the password."""
+
+    def do_GET(self):
+        expected = "Basic " + base64.b64encode(f"viewer:{PASSWORD}".encode()).decode()
+        if self.path.startswith("/to/"):
+            self._answer(302, "Location", unquote(self.path.removeprefix("/to/")))
+        elif self.path.startswith("/private/") and self.headers["Authorization"] != expected:
+            self._answer(401, "WWW-Authenticate", 'Basic realm="camera"')
+        else:
+            self.path = self.path.removeprefix("/private")
+            with suppress(OSError):
+                super().do_GET()
+
+    def _answer(self, status, header, value):
+        self.send_response(status)
+        self.send_header(header, value)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def serving(folder, certificate=None):
+    """A web server, over TLS if it has a certificate from trustme."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Files, directory=folder)) as server:
+        if certificate:
+            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+            certificate.configure_cert(context)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        try:
+            yield f"{'https' if certificate else 'http'}://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

@@ -13,7 +13,6 @@ from derain.jobs.live.connections import LiveReader, back_off
 from derain.jobs.targets import is_video
 from derain.options import Notes, Options, Span
 from derain.video.decoded import Decoded
-from derain.video.network.detached import is_connected
 from derain.video.network.streams import FAILURES, send
 from derain.video.read.reader import VideoReader
 from derain.video.write.writer import VideoWriter
@@ -63,7 +62,7 @@ class LiveOutput:
         template = outputs.template(first.frame, reader, self._options, self._notes, live)
         tracks = reader if isinstance(reader, VideoReader) else None
         start = first.frame.time if live or first.span.start is not None else None
-        with send(place, self._options.timeout, live) as output:
+        with send(place, self._options.timeout, live) as (output, is_connected):
             try:
                 writer = VideoWriter(output, template, tracks, Span(start, first.span.end))
                 for frame in frames:
@@ -72,7 +71,7 @@ class LiveOutput:
                     writer.tracks.write(tracks.leftover)
                 writer.finish()
             except FAILURES:
-                if scheme(place) and reader.endless and is_connected(output):
+                if scheme(place) and reader.endless and is_connected():
                     log.warning("%s: cannot be written to; trying again", public(place))
                     self._lost, self._waits = time.monotonic(), back_off()
                 raise

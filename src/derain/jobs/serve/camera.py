@@ -139,7 +139,7 @@ class Camera:
     def _push(self, arrival: Arrival, feed: Feed, engine: Engine[Decoded]) -> None:
         assert feed.reader
         config = self._config
-        stated = feed.reader.rate if 0 < feed.reader.rate <= 240 else 25
+        stated = feed.reader.rate if 0 < feed.reader.rate <= 240 else 25  # or it is a clock's rate
         self._rate = Fraction(min(stated, config.max_fps or math.inf)).limit_denominator(1001)
         # Once behind, it catches up wholly, or rain would flicker on and off with every frame.
         late = time.monotonic() - arrival.due > _BYPASS_AFTER

@@ -136,7 +136,7 @@ class CameraSettings(_Table):
     lookahead: int = Field(default=2, ge=0, le=2)
     max_width: int | None = Field(default=None, ge=16)
     max_height: int | None = Field(default=None, ge=16)
-    max_fps: float | None = Field(default=None, ge=0.1)
+    max_fps: float | None = Field(default=None, ge=0.5)
     crf: float = Field(default=21, ge=1, le=51)
     preset: Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium"] = "superfast"
     segment_seconds: float = Field(default=300, ge=1)

@@ -10,7 +10,6 @@ from derain.errors import DerainError
 from derain.jobs.live.connections import back_off
 from derain.jobs.serve.status import OutputStatus
 from derain.video.broadcast.packets import Coded, Muxer
-from derain.video.network.detached import is_connected
 from derain.video.network.streams import send
 
 LIVE_BACKLOG = 4  # seconds that a stream may fall behind before it skips ahead
@@ -114,11 +113,11 @@ class Publisher(Output):
         self._url, self._timeout = url, timeout
 
     def _write_from(self, first: Coded) -> None:
-        with send(self._url, self._timeout, endless=True) as output:
+        with send(self._url, self._timeout, endless=True) as (output, is_connected):
             muxer = Muxer(output, first)
             for coded in self._packets(muxer.takes):
                 muxer.write(coded)
-                if is_connected(output):
+                if is_connected():
                     self.status.mark_up(self._name)
-            if not is_connected(output):  # a failure does not wait for the server, as closing does
+            if not is_connected():  # a failure does not wait for the server, as closing does
                 raise DerainError("the stream changed or ended before the server answered")

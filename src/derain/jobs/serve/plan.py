@@ -65,6 +65,7 @@ class _Checker:
     def __init__(self, folder: Path, running: Plan | None) -> None:
         self.mistakes: dict[str, str] = {}  # the first for each key
         self._folder, self._running = folder, running
+        self._taken: dict[Path | str, str] = {}  # each output, with the camera that has it
         backends = (camera.backend for camera in running.cameras.values()) if running else ()
         self._backends = {backend.weights.digest(): backend for backend in backends}
 
@@ -86,7 +87,6 @@ class _Checker:
             for name, table in tables["cameras"].items()
             if (camera := self._camera(name, table, defaults, server.device))
         }
-        self._check_clashes({name: camera.config for name, camera in cameras.items()})
         return Plan(server, mqtt, cameras)
 
     def _camera(
@@ -101,6 +101,7 @@ class _Checker:
             good = {key: table[key] for key in table if f"{at}.{key}" not in self.mistakes}
             if not (config := self._parse(CameraConfig, at, {"source": "rtsp://-"} | good)):
                 return None
+        self._check_clashes(name, config)
         mask = None
         with self._blaming(f"{at}.mask"):
             mask = _read_mask(config.mask) if config.mask else None
@@ -114,16 +115,15 @@ class _Checker:
             return CameraPlan(config, self._backends[digest], mask, checksum)
         return None
 
-    def _check_clashes(self, cameras: dict[str, CameraConfig]) -> None:
-        taken: dict[object, str] = {}
-        for name, config in cameras.items():
-            if config.source in config.publish:
-                self._blame(f"cameras.{name}.publish", "is the camera's own source")
-            folders = [("record", config.record.resolve())] if config.record else []
-            for key, place in (*folders, *(("publish", url) for url in config.publish)):
-                if place in taken:
-                    self._blame(f"cameras.{name}.{key}", f"is already used by {taken[place]}")
-                taken.setdefault(place, name)
+    def _check_clashes(self, name: str, config: CameraConfig) -> None:
+        if config.source in config.publish:
+            self._blame(f"cameras.{name}.publish", "is the camera's own source")
+        places: list[tuple[str, Path | str]] = [("publish", url) for url in config.publish]
+        places += [("record", config.record.resolve())] if config.record else []
+        for key, place in places:
+            if place in self._taken:
+                self._blame(f"cameras.{name}.{key}", f"is already used by {self._taken[place]}")
+            self._taken.setdefault(place, name)
 
     def _table(self, at: str, given: object) -> dict[str, object]:
         if isinstance(given, dict):

@@ -41,7 +41,7 @@ class Broadcaster:
         """A fitted frame with its sound. `keyframe` asks for one at once."""
         frame, time, sounds = decoded.frame, decoded.time, first_track(decoded.packets)
         if self._slate or not self._video or _form(frame) != _form(self._video.codec_context):
-            self._open(frame, rate)
+            self._open(frame, rate, decoded.aspect)
         if sounds and not self._sound:
             self._sound = Sound(sounds[0], time)
             self._tracks, keyframe = (self._tracks[0], self._sound.stream), True
@@ -58,19 +58,22 @@ class Broadcaster:
         """A frame that says that the camera is down, with silence."""
         if not self._slate:
             self._slate = colour.convert(slate(*size).frame, "yuv420p")
-            self._open(self._slate, rate)
+            self._open(self._slate, rate, None)
         coded = self._picture(self._slate, time, 1 / rate, keyframe)
         silence = self._sound.fill(time) if self._sound else ()
         return coded + [self._coded(packet, 1) for packet in silence]
 
-    def _open(self, frame: av.VideoFrame, rate: Fraction) -> None:
+    def _open(self, frame: av.VideoFrame, rate: Fraction, aspect: Fraction | None) -> None:
         host = av.open(io.BytesIO(), "w", "mp4")  # it only describes the track to the outputs
         stream = self._video = host.add_stream("libx264", rate, self._settings)
-        stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, frame.format.name
-        stream.time_base = stream.codec_context.time_base = _TICK
-        stream.codec_context.thread_count = math.ceil(frame.width * frame.height / _PIXELS_A_THREAD)
+        context = stream.codec_context
+        context.width, context.height = frame.width, frame.height
+        context.pix_fmt = frame.format.name
+        stream.time_base = context.time_base = _TICK
+        context.thread_count = math.ceil(frame.width * frame.height / _PIXELS_A_THREAD)
+        context.sample_aspect_ratio = aspect or Fraction(1)
         for tag in colour.TAGS:
-            setattr(stream, tag, getattr(frame, tag))
+            setattr(context, tag, getattr(frame, tag))
         host.start_encoding()
         self._tracks, self._keyframe_due = (stream, *self._tracks[1:]), -math.inf
 
@@ -90,7 +93,7 @@ class Broadcaster:
         return [self._coded(packet, 0) for packet in packets]
 
     def _coded(self, packet: av.Packet, track: int) -> Coded:
-        tick = packet.time_base
+        tick = Fraction(packet.time_base)
         time, duration = (packet.pts or 0) * tick, (packet.duration or 0) * tick
         keyframe = track == 0 and packet.is_keyframe
         is_slate = self._slate is not None

@@ -22,7 +22,10 @@ def fitted(decoded: Decoded, max_width: int | None, max_height: int | None) -> D
     scale = min(1, (max_width or width) / width, (max_height or height) / height)
     width, height = (max(round(side * scale) // 2 * 2, 2) for side in (width, height))
     layout = frame.format.name if frame.format.name in _PLAYS_ANYWHERE else "yuv420p"
-    return Decoded(colour.convert(frame, layout, (width, height)), packets=decoded.packets)
+    aspect = decoded.aspect
+    aspect = 1 / aspect if aspect and decoded.orientation.transpose else aspect
+    frame = colour.convert(frame, layout, (width, height))
+    return Decoded(frame, packets=decoded.packets, aspect=aspect)
 
 
 def copy_of(decoded: Decoded) -> Decoded:

@@ -9,12 +9,9 @@ import io
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, cast
+from typing import Any
 
 import av
-from av.codec.context import Flags
-from av.container import OutputContainer
-from av.stream import Stream
 
 _UNDER_WAY = 4  # packets that the queue and the interleaving take before any has been sent
 _TIMEOUTS_TO_END = 5  # a stalled output waits once for its write, and then for each farewell
@@ -37,16 +34,9 @@ class Detached:
         self._fifo = av.open(url, "w", "fifo", container_options=fifo_options)
         self._packets = 0
 
-    @property
-    def connected(self) -> bool:
+    def is_connected(self) -> bool:
         """Whether the server has accepted the stream."""
         return self._packets > _UNDER_WAY
-
-    def add_stream(self, *arguments: Any, **keywords: Any) -> Stream:
-        stream = self._fifo.add_stream(*arguments, **keywords)
-        if av.format.Flags.global_header in av.format.Flags(self.format.flags):
-            stream.codec_context.flags |= Flags.global_header
-        return stream
 
     def mux(self, packets: av.Packet | Sequence[av.Packet]) -> None:
         for packet in [packets] if isinstance(packets, av.Packet) else packets:
@@ -60,11 +50,11 @@ class Detached:
 @contextmanager
 def open_detached(
     url: str, format: str, options: dict[str, str], timeout: float
-) -> Iterator[OutputContainer]:
+) -> Iterator[Detached]:
     """Closing waits for FFmpeg's thread, so it is put off while that thread may be stalled."""
     output = Detached(url, format, options)
     try:
-        yield cast(OutputContainer, output)
+        yield output
     except ConnectionError:  # the server has hung up, so nothing waits for it
         _discard(output)
         raise
@@ -74,10 +64,6 @@ def open_detached(
         later.start()
         raise
     output.close()
-
-
-def is_connected(output: OutputContainer) -> bool:
-    return not isinstance(output, Detached) or output.connected
 
 
 def _copied(packet: av.Packet) -> av.Packet:

@@ -1,12 +1,14 @@
 """Open network streams and pipes, with a limit on every wait for the network."""
 
+import errno
 import io
 import os
 import shutil
 import ssl
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple, cast
 
 import av
 from av.container import InputContainer, OutputContainer
@@ -16,7 +18,7 @@ from derain.errors import DerainError
 from derain.files import DEMUXERS
 from derain.video.network.detached import open_detached
 from derain.video.network.relay import Relay
-from derain.video.network.web import WebClient, open_playlist
+from derain.video.network.web import TRUST_ADVICE, WebClient, open_playlist
 from derain.video.read.opening import open_input
 from derain.video.write.containers import open_output
 
@@ -69,8 +71,13 @@ def receive(address: str, timeout: float, probe: float) -> Iterator[InputContain
             yield _open_url(_lower_scheme(address), timeout, probe, stack)
 
 
+class Sending(NamedTuple):
+    container: OutputContainer
+    is_connected: Callable[[], bool] = lambda: True  # a server takes a while to accept a stream
+
+
 @contextmanager
-def send(address: Address, timeout: float, endless: bool) -> Iterator[OutputContainer]:
+def send(address: Address, timeout: float, endless: bool) -> Iterator[Sending]:
     """A file that an endless stream goes into stays playable if the run is killed."""
     options, kind = dict(PROMPT) if endless else {}, scheme(address)
     with ExitStack() as stack:
@@ -78,17 +85,20 @@ def send(address: Address, timeout: float, endless: bool) -> Iterator[OutputCont
             output = stack.enter_context(open_output(address, options=options))
             if endless and output.format.name in ("mp4", "mov", "ipod"):
                 output.container_options["movflags"] = FRAGMENTS
-            yield output
+            yield Sending(output)
         elif not kind:
             pipe = stack.enter_context(_open_pipe(address))
-            yield stack.enter_context(open_output(pipe, "yuv4mpegpipe", options))
+            yield Sending(stack.enter_context(open_output(pipe, "yuv4mpegpipe", options)))
         elif kind == "srt":
             relay = stack.enter_context(closing(Relay("pipe:0", address, timeout)))
-            yield stack.enter_context(open_output(relay, _FORMATS[kind], options))
+            output = stack.enter_context(open_output(relay, _FORMATS[kind], options))
+            yield Sending(output, relay.is_connected)
         else:
             options = _network(kind, timeout) | ({"pkt_size": "1316"} if kind == "udp" else {})
             url = _lower_scheme(address)
-            yield stack.enter_context(open_detached(url, _FORMATS[kind], options, timeout))
+            detached = stack.enter_context(open_detached(url, _FORMATS[kind], options, timeout))
+            with _explaining_tls(kind, detached.is_connected):
+                yield Sending(cast(OutputContainer, detached), detached.is_connected)
 
 
 def _open_url(url: str, timeout: float, probe: float, stack: ExitStack) -> InputContainer:
@@ -100,7 +110,8 @@ def _open_url(url: str, timeout: float, probe: float, stack: ExitStack) -> Input
             # A plain address is verified too, as it may be redirected to one over TLS.
             network = _network(kind, timeout) | _verified() | {"protocol_whitelist": _PROTOCOLS}
             network["overrun_nonfatal"] = "1"  # a burst over UDP costs packets, not the stream
-            return stack.enter_context(_open(url, options | network, timeout))
+            with _explaining_tls(kind, lambda: False):
+                return stack.enter_context(_open(url, options | network, timeout))
         except av.ArgumentError:  # its format is not on the list, as HLS is not
             if kind != "http" or not WebClient(url, timeout).is_playlist():
                 raise
@@ -130,6 +141,17 @@ def _network(kind: str, timeout: float) -> dict[str, str]:
 def _verified() -> dict[str, str]:
     authorities = ssl.get_default_verify_paths().cafile
     return {"tls_verify": "1"} | ({"ca_file": authorities} if authorities else {})
+
+
+@contextmanager
+def _explaining_tls(kind: str, is_connected: Callable[[], bool]) -> Iterator[None]:
+    """All that FFmpeg says of a certificate which it refuses is "Input/output error"."""
+    try:
+        yield
+    except av.FFmpegError as error:
+        if error.errno != errno.EIO or kind not in _OVER_TLS or is_connected():
+            raise
+        raise ConnectionError(errno.EIO, f"TLS failed; {TRUST_ADVICE}") from None
 
 
 def _lower_scheme(url: str) -> str:

@@ -23,6 +23,7 @@ from av.container import InputContainer
 
 from derain.video.read.opening import LENIENT_TAGS
 
+TRUST_ADVICE = "to trust a certificate of your own, name its file in SSL_CERT_FILE"
 _SIGNATURE = b"#EXTM3U"
 _LINK = re.compile(r'(?<=URI=")[^"]+|^[^#\s][^\r\n]*', re.MULTILINE)
 _LARGEST = 2**28  # bytes in a playlist or a segment, each of which is held in memory
@@ -157,9 +158,8 @@ def _decrypt(data: bytes, key: str, iv: str) -> bytes:
 
 def _explained(cause: BaseException | str) -> OSError:
     if isinstance(cause, ssl.SSLCertVerificationError):
-        advice = "SSL_CERT_FILE may name one to trust"
         problem = cause.verify_message.rstrip(".")
-        return ConnectionError(errno.EACCES, f"its certificate is refused: {problem}; {advice}")
+        return ConnectionError(errno.EACCES, f"TLS failed ({problem}); {TRUST_ADVICE}")
     if isinstance(cause, OSError):
         return cause
     return ConnectionError(errno.EINVAL, "it leads to something that is not on the web")
