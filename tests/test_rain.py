@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 import torch
 
+from derain.rain.camera import record
+from derain.rain.hints import describe, mirrored
 from derain.rain.lighting import add_rain
 from derain.rain.particles import streak_layer
 from derain.rain.rng import Rng
-from derain.rain.scenes.scene import sample_scene
+from derain.rain.scenes.scene import LOOKALIKES, sample_scene
 from derain.rain.showers import sample_weather
 from derain.rain.weather import Curtain, Depth, Light, Weather
 from derain.video.roundtrip import roundtrip
@@ -77,3 +79,27 @@ def test_an_encoder_spoils_the_smallest_clip_alike_every_time(rainy, encoder):
 def test_dry_weather_changes_nothing():
     scene = torch.rand(3, 1, 32, 32)
     assert torch.allclose(add_rain(scene, sample_weather(Rng(0), dry=1)), scene)
+
+
+def test_a_pixel_just_below_black_gives_no_nan():
+    scene = torch.full((3, 1, 32, 32), -1e-8)
+    for seed in range(60):
+        assert all(clip.isfinite().all() for clip in record(scene.abs(), scene, Rng(seed)))
+
+
+@pytest.mark.parametrize("draw", LOOKALIKES)
+@pytest.mark.parametrize("size", [(19, 19), (96, 128)])
+def test_a_lookalike_shows_and_changes_over_time(draw, size):
+    masks = torch.stack([draw(7, size, Rng(seed)) for seed in range(6)])
+    assert masks.shape == (6, 7, 1, *size)
+    assert masks.min() >= 0 and 0.3 < masks.max() < 1.001
+    assert masks.diff(dim=1).abs().max() > 0.2
+
+
+@pytest.mark.parametrize("direction", [-0.5, 0, 0.7])
+def test_the_hint_gives_the_direction_of_the_streaks(direction):
+    layer = streak_layer(Weather(0, (Depth(0.1, 40, 1, 0.5, direction),)), 3, (128, 128))
+    hint = describe(layer)
+    assert float(torch.atan2(-hint[1], hint[0])) / 2 == pytest.approx(direction, abs=0.05)
+    assert torch.allclose(describe(layer.flip(3)), mirrored(hint), atol=1e-4)
+    assert not describe(layer * 0).any()

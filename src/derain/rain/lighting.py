@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from derain.rain.camera import weathered
+from derain.rain.optics import blur, view
 from derain.rain.particles import streak_layer
 from derain.rain.rng import Rng
 from derain.rain.weather import Weather
@@ -18,6 +20,14 @@ def add_rain(scene: Tensor, weather: Weather, textures: Tensor | None = None) ->
     layer = streak_layer(weather, len(scene), size, scene.device, textures)
     rng = Rng(f"patches {weather.seed}")
     layer *= (1 + light.patchiness * rng.field(1, size, 120).to(scene.device)).clamp_min(0)
+    if weather.runoff:
+        layer *= _columns(weather, len(scene), size, rng).to(scene.device)
+    if weather.sharpening:
+        layer += (layer - blur(layer, rng.uniform(0.6, 1.1))) * weather.sharpening
+    if weather.weathered:
+        layer = weathered(layer, rng)
+    if light.cone:
+        layer *= _beam(light.cone, size, rng).to(scene.device)
     if light.shelter:  # behind leaves and walls, or outside the cone of a lamp
         exposure = rng.field(1, size, rng.uniform(30, 90)).to(scene.device)
         edge = rng.log_uniform(3, 20)
@@ -35,3 +45,20 @@ def add_rain(scene: Tensor, weather: Weather, textures: Tensor | None = None) ->
         drop = spread(colour * (level + 0.2).clamp_min(light.brightness))
         wet.lerp_(drop.lerp_(scene, (-1.2 * layer).exp()), light.cover)
     return wet.clamp_(0, 1)
+
+
+def _beam(radius: float, size: tuple[int, int], rng: Rng) -> Tensor:
+    """Weights (H, W) that fall away from one place, more slowly downwards than across."""
+    y, x = (torch.arange(side) - side * rng.uniform(0.25, 0.75) for side in size)
+    distance = torch.hypot(x, y[:, None] / rng.uniform(1, 2.5)) / radius
+    return (-(distance ** rng.uniform(1.5, 3))).exp()
+
+
+def _columns(weather: Weather, frames: int, size: tuple[int, int], rng: Rng) -> Tensor:
+    """Weights (T, 1, H, W) that vary across the fall of the rain, and slowly in time."""
+    side = 2 * max(size)
+    grain, drift = rng.log_uniform(4, 40), rng.uniform(0, 0.7)
+    profiles = rng.field(frames + 1, (1, side), grain)
+    profiles = (profiles[:1] + drift * profiles[1:]).expand(-1, -1, side, -1)
+    weights = view(profiles, size, torch.zeros(frames, 2), weather.depths[0].direction)
+    return (weather.runoff * weights.clamp(max=1.5)).exp()

@@ -21,6 +21,21 @@ def blur(clip: Tensor, sigma: float) -> Tensor:
     return planes.reshape(clip.shape)
 
 
+def sway(clip: Tensor, rng: Rng) -> Tensor:
+    """Bend a clip differently in each frame, as leaves, cloth, limbs and water move."""
+    frames, size = len(clip), (clip.shape[2], clip.shape[3])
+    grain = rng.log_uniform(10, 70)
+    first, second = rng.field(4, size, grain).view(2, 2, *size).to(clip.device)
+    phase = (torch.arange(frames, device=clip.device) - frames // 2) * rng.log_uniform(0.15, 1)
+    phase = phase.view(-1, 1, 1, 1)
+    steps = (first * phase.sin() + second * (1 - phase.cos())) * grain * rng.log_uniform(0.04, 0.3)
+    if rng.chance(0.6):  # only a part of the picture moves
+        steps *= (rng.field(1, size, 70).to(clip.device) * 4).clamp(0, 1)
+    grid = F.affine_grid(torch.eye(2, 3, device=clip.device)[None], [1, 1, *size], False)
+    grid = grid + steps.permute(0, 2, 3, 1) * grid.new_tensor([2 / size[1], 2 / size[0]])
+    return F.grid_sample(clip, grid, "bilinear", "reflection", False)
+
+
 def wander(frames: int, speed: float, rng: Rng) -> Tensor:
     """A steady drift that is zero in mid-clip, and often shaky."""
     shake = rng.randn(frames).cumsum(0) * rng.sometimes(0.6, 0.1, 0.5)

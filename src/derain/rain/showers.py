@@ -16,9 +16,13 @@ def sample_weather(rng: Rng, dry: float = 0.0, kind: str = "varied") -> Weather:
 
 def _varied(seed: int, rng: Rng) -> Weather:
     """Anything from drizzle to a downpour, at 240p to HD scale."""
-    if rng.chance(0.2):
+    if rng.chance(0.07):
+        return _sparse_shower(seed, rng)
+    if rng.chance(0.32):
+        return _filmed_downpour(seed, rng)
+    if rng.chance(0.3):
         return _sharp_shower(seed, rng)
-    if rng.chance(0.18):
+    if rng.chance(0.22):
         return _lamplit_drizzle(seed, rng)
     direction = rng.uniform(-1.2, 1.2) if rng.chance(0.25) else rng.gauss(0, 0.17)
     magnify = rng.log_uniform(1.5, 5.5) if rng.chance(0.3) else 1.0
@@ -71,6 +75,7 @@ def _varied(seed: int, rng: Rng) -> Weather:
         variety=rng.uniform(0.15, 0.55),
         speckle=rng.uniform(0, 0.7),
         taper=rng.log_uniform(1.5, 12),
+        sharpening=rng.sometimes(0.2, 0.5, 2),
         linger=rng.sometimes(0.2, 0.2, 0.8),
     )
 
@@ -92,20 +97,91 @@ def _lamplit_drizzle(seed: int, rng: Rng) -> Weather:
     """Tiny, slow drops that show only in the halo of a lamp."""
     depth = Depth(
         coverage=rng.log_uniform(0.05, 0.9),
-        length=rng.log_uniform(2, 14),
-        width=rng.log_uniform(0.45, 1.5),
+        length=rng.log_uniform(2.5, 14),
+        width=rng.log_uniform(0.25, 1.3),
         opacity=rng.log_uniform(0.1, 0.8),
-        direction=rng.gauss(0, 0.35),
+        direction=rng.gauss(0, 0.25),
     )
-    outside = rng.sometimes(0.5, 0.4, 0.85)
+    cone = rng.sometimes(0.5, 15, 60)
+    outside = 0 if cone else rng.sometimes(0.5, 0.4, 0.85)
     return Weather(
         seed,
         (depth,),
-        light=Light(cover=rng.random(), glow=rng.uniform(0.5, 1), patchiness=0.4, shelter=outside),
+        light=Light(
+            cover=rng.random(), glow=rng.uniform(0.5, 1), patchiness=0.4, shelter=outside, cone=cone
+        ),
         shutter=rng.log_uniform(0.1, 0.8),
         scatter=rng.log_uniform(0.02, 0.3),
         variety=rng.uniform(0.2, 0.5),
+        sharpening=rng.sometimes(0.6, 0.7, 3),
         linger=rng.sometimes(0.3, 0.2, 0.6),
+    )
+
+
+def _sparse_shower(seed: int, rng: Rng) -> Weather:
+    """A few long, straight streaks in each frame, as a light shower shows against the dark."""
+    direction = rng.gauss(0, 0.08) if rng.chance(0.7) else rng.uniform(-0.6, 0.6)
+    width = rng.log_uniform(0.6, 3.5)
+    depth = Depth(
+        coverage=rng.log_uniform(0.006, 0.05) * width**0.5,
+        length=rng.log_uniform(12, 60) * width,
+        width=width,
+        opacity=rng.log_uniform(0.06, 0.6),
+        direction=direction,
+        crispness=rng.sometimes(0.3, 0.3, 2),
+    )
+    return Weather(
+        seed,
+        (depth,),
+        light=Light(cover=rng.random(), scene_colour=rng.sometimes(0.5, 0.2, 1), patchiness=0.4),
+        shutter=rng.log_uniform(0.1, 0.7),
+        scatter=rng.log_uniform(0.004, 0.06),
+        variety=rng.uniform(0.2, 0.5),
+        speckle=rng.uniform(0, 0.4),
+        taper=rng.log_uniform(2, 12),
+    )
+
+
+def _faint(seed: int, rng: Rng) -> Weather:
+    """The varied range, with far more of the rain that is hard to notice."""
+    return rng.choices((_varied, _sparse_shower, _lamplit_drizzle), (5, 3, 2))[0](seed, rng)
+
+
+def _filmed_downpour(seed: int, rng: Rng) -> Weather:
+    """Dense, soft, white rain as small web videos show it: fat drops, or sheets off a roof."""
+    direction = rng.gauss(0, 0.1) if rng.chance(0.75) else rng.uniform(-0.7, 0.7)
+    drops = rng.chance(0.5)
+    length = rng.log_uniform(3, 18) if drops else rng.log_uniform(16, 170)
+    width = rng.log_uniform(0.6, 2.6) if drops else rng.log_uniform(0.5, 2)
+    coverage, opacity = rng.log_uniform(0.08, 1), rng.log_uniform(0.22, 1.3)
+    depths = tuple(
+        Depth(
+            coverage=coverage * rng.uniform(0.3, 1) * distance**0.5,
+            length=length * rng.log_uniform(0.7, 1.4) / distance**0.5,
+            width=max(width / distance**0.7, 0.4),
+            opacity=opacity * rng.uniform(0.5, 1) / distance**0.8,
+            direction=direction,
+            crispness=rng.sometimes(0.3, 0.3, 2),
+        )
+        for distance in (0.6, 1.0, 2.5)
+        if distance == 1 or rng.chance(0.6)
+    )
+    grain = rng.log_uniform(1.2, 6)
+    veil = Curtain(rng.log_uniform(0.01, 0.08), grain * rng.uniform(2, 20), grain, 0.3, direction)
+    return Weather(
+        seed,
+        depths,
+        curtain=veil if rng.chance(0.4) else None,
+        light=Light(cover=1, brightness=rng.uniform(0.85, 1.05), patchiness=rng.uniform(0, 0.6)),
+        # In slow motion, a drop overlaps itself in the next frame.
+        shutter=rng.uniform(0.5, 1.8) if drops and rng.chance(0.4) else rng.log_uniform(0.05, 0.8),
+        scatter=rng.log_uniform(0.005, 0.12),
+        variety=rng.uniform(0.25, 0.6),
+        speckle=rng.uniform(0, 0.7),
+        taper=rng.log_uniform(1.5, 12),
+        runoff=rng.sometimes(0.4, 0.3, 0.9),
+        weathered=rng.chance(0.85),
+        linger=rng.sometimes(0.15, 0.1, 0.6),
     )
 
 
@@ -157,6 +233,7 @@ def _narrow(seed: int, rng: Rng) -> Weather:
 
 SHOWERS: dict[str, Callable[[int, Rng], Weather]] = {
     "varied": _varied,
+    "faint": _faint,
     "additive": _additive,
     "narrow": _narrow,
 }

@@ -39,6 +39,7 @@ class Light:
     glow: float = 0.0  # 0 is evenly lit; 1 shows only near bright things, as at night
     patchiness: float = 0.0  # spread of the rain's strength over the picture
     shelter: float = 0.0  # share of the picture, roughly, in which no rain shows
+    cone: float = 0.0  # half the width of the one lamp's beam in which rain shows; 0 is no beam
 
 
 @dataclass(frozen=True)
@@ -56,4 +57,7 @@ class Weather:
     variety: float = 0.3  # spread of the logarithm of drop size
     speckle: float = 0.3  # depth of the highlights of an oscillating drop
     taper: float = 4.0  # 1 fades towards a streak's ends; high values end it sharply
+    runoff: float = 0.0  # how strongly the rain gathers in columns, as under a roof's edge
+    sharpening: float = 0.0  # the amount of a camera's unsharp mask, which gives dark fringes
+    weathered: bool = False  # whether the streaks bear the marks of sharpening and compression
     linger: float = 0.0  # share of a streak that a starved encoder keeps in the next frame

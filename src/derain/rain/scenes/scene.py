@@ -5,35 +5,57 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from derain.rain.optics import blur, drift, view, wander
+from derain.rain.optics import blur, drift, sway, view, wander
 from derain.rain.rng import Rng
-from derain.rain.scenes import props
+from derain.rain.scenes import lookalikes, props
 
+# Each with the share of scenes that it appears in.
 _PROPS = {
-    props.blobs: 0.18,
-    props.poles: 0.22,
-    props.specks: 0.06,
-    props.glints: 0.05,
-    props.ripples: 0.1,
-    props.lines: 0.12,
-    props.balls: 0.22,
-    props.captions: 0.05,
+    props.blobs: 0.25,
+    props.poles: 0.16,
+    props.specks: 0.03,
+    props.glints: 0.03,
+    props.ripples: 0.06,
+    props.lines: 0.07,
+    props.balls: 0.12,
+    props.captions: 0.02,
+}
+# These are laid over the graded scene, as they shine by themselves.
+LOOKALIKES = {
+    lookalikes.lightning: 0.07,
+    lookalikes.signs: 0.06,
+    lookalikes.titles: 0.06,
+    lookalikes.sparks: 0.025,
+    lookalikes.flyers: 0.035,
+    lookalikes.confetti: 0.02,
+    lookalikes.stars: 0.02,
+    lookalikes.plots: 0.025,
 }
 
 
 def sample_scene(footage: Sequence[Tensor], frames: int, size: tuple[int, int], rng: Rng) -> Tensor:
     """A rain-free shot (T, C, H, W) in 0..1, from uint8 clips (T, C, H, W) and photographs."""
     scene = _shot(footage, frames, size, rng)
+    if frames > 1 and rng.chance(0.22):
+        scene = sway(scene, rng)
     for prop, probability in _PROPS.items():
         if rng.chance(probability):
             mask = prop(frames, size, rng).to(scene.device)
             scene = torch.lerp(scene, _paint(prop, footage, scene, rng), mask)
-    return _grade(scene, rng)
+    scene = _grade(scene, rng)
+    for thing, probability in LOOKALIKES.items():
+        if rng.chance(probability):
+            tone = scene.new_tensor(rng.uniform(0.65, 1) if rng.chance(0.9) else rng.random())
+            scene = torch.lerp(scene, tone, thing(frames, size, rng).to(scene.device))
+    if rng.chance(0.04):  # a camera's flash, or lightning behind the clouds
+        lit = scene[rng.randrange(frames)]
+        lit.mul_(rng.uniform(1, 1.7)).add_(rng.uniform(0, 0.15))
+    return scene.clamp_(0, 1)
 
 
 def _shot(footage: Sequence[Tensor], frames: int, size: tuple[int, int], rng: Rng) -> Tensor:
     """Part of one clip, at another pace and through a moving camera."""
-    clip = rng.choices(footage, [2 if len(clip) > 1 else 1 for clip in footage])[0]
+    clip = rng.choices(footage, [4 if len(clip) > 1 else 1 for clip in footage])[0]
     pace = min(rng.choice((1, 1, 1, 1, 2, 2, 3, 5)), (len(clip) - 1) // max(frames - 1, 1))
     start = rng.randrange(len(clip) - pace * (frames - 1))
     order = [start + pace * i for i in range(frames)]
@@ -60,8 +82,8 @@ def _paint(prop: object, footage: Sequence[Tensor], scene: Tensor, rng: Rng) -> 
     if prop not in (props.blobs, props.poles):
         return tone
     size = (scene.shape[2], scene.shape[3])
-    shift = drift(len(scene), rng.log_uniform(1, 14), rng)
-    return view(torch.lerp(_shot(footage, 1, size, rng), tone, rng.random()), size, shift)
+    shift = drift(len(scene), rng.log_uniform(1, 30), rng)
+    return view(torch.lerp(_shot(footage, 1, size, rng), tone, rng.random() ** 2), size, shift)
 
 
 def _grade(scene: Tensor, rng: Rng) -> Tensor:
