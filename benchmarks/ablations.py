@@ -13,7 +13,6 @@ from derain.training.loop import Resources, train
 from derain.training.recipe import Recipe
 from derain.training.supply.inputs import Inputs
 
-RECIPES = Path(__file__).parents[1] / "recipes"
 TABLE_V = {
     "Ma": ("flow", "dilation", "shift"),
     "Mb": ("dilation", "shift"),
@@ -24,9 +23,7 @@ TABLE_V = {
 
 def scale(small: bool) -> tuple[Settings, Recipe, Recipe, Recipe]:
     """The data set, and the recipes of SPyNet, the supervised stage and ORL."""
-    flow, paper, orl = (
-        Recipe.load(RECIPES / f"{n}.toml") for n in ("spynet", "paper", "paper-orl")
-    )
+    flow, paper, orl = (Recipe.load(n) for n in ("spynet", "paper", "paper-orl"))
     if not small:
         return Settings("additive", train=1000, test=37), flow, paper, orl
     flow = replace(flow, channels=(8,), steps=1500, batch=8, crop=64, side=96, pool=300, fresh=1)

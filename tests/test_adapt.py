@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,8 @@ from derain.adaptation import adapt as adaptation
 from derain.adaptation.check import Marks
 from derain.adaptation.excerpts import take_excerpts
 from derain.adaptation.flashes import flashes
-from derain.alignment.flow import flows_along
+from derain.adaptation.source import lifted_streaks
+from derain.alignment.stack import flows_along
 from derain.cli.research.adapt import adapt
 from derain.weights.file import Weights
 
@@ -60,9 +63,30 @@ def test_training_that_goes_wrong_leaves_the_starting_weights(tmp_path, storm, m
 
 
 def test_removing_more_does_not_excuse_harm():
-    start = Marks(60, 55, 38)
-    assert Marks(70, 54.8, 38).is_better_than(start)
-    assert not any(m.is_better_than(start) for m in (Marks(90, 53, 38), Marks(90, 55, 37), start))
+    start, more = Marks((60, 50, 70), 55, 38, 90), (72, 61, 79)
+    assert Marks(more, 54.8, 38, 89).is_better_than(start)
+    harmful = Marks(more, 53, 38, 90), Marks(more, 55, 37, 90), Marks(more, 55, 38, 80)
+    assert not any(marks.is_better_than(start) for marks in (*harmful, start))
+
+
+def test_a_gain_on_one_frame_is_taken_for_noise():
+    start = Marks((45, 45, 45, 45), 55, 38, 90)
+    assert not replace(start, by_frame=(75, 42, 41, 43)).is_better_than(start)
+
+
+def test_streaks_are_lifted_only_from_a_fixed_camera():
+    still = scene(1).repeat(12, 0)
+    fixed, panning = (rain_on(clip)[..., 1] / np.float32(255) for clip in (still, scene(12)))
+    truth = fixed - still[..., 1] / 255
+    assert np.corrcoef(lifted_streaks(fixed).numpy().ravel(), truth.ravel())[0, 1] > 0.7
+    assert lifted_streaks(panning) is None
+
+
+def test_best_adapts(storm):
+    start = Weights.load("best")
+    result = adaptation.adapt([storm], start, minutes=0.02, device="cpu", quiet=True)
+    assert result.before.streaks_removed > 80
+    assert result.gained or result.weights is start
 
 
 def test_too_little_footage_is_refused_and_nothing_is_written(tmp_path, rainy):

@@ -45,7 +45,7 @@ def test_rede_moves_streaks_alike_in_every_frame_and_keeps_their_light(rainy, cl
 
 def test_pseudo_pairs_put_new_rain_on_the_models_own_output(rainy, clean):
     network, grey = from_weights(Weights.load("fast")), as_tensor(rainy[:7, :64, :64, 1:2])
-    batch = pseudo_batch(network, [grey], replace(TINY, crop=64, frames=1), 1, Rng(0))
+    batch = pseudo_batch(network, [grey], replace(TINY, crop=64, frames=1), 1, Rng(0)).pictures
     _, degraded, label = (part.sum() for part in split(batch, network.architecture))
     truth, wet = (clip[2:5, :64, :64, 1].sum() / 3 / 255 for clip in (clean, rainy))
     assert abs(label - truth) < 0.5 * (wet - truth)

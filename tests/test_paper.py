@@ -119,7 +119,7 @@ def test_its_tiles_stay_within_the_stated_tolerance(small, rainy):
 
 
 def test_no_weights_are_bundled_and_the_error_says_how_to_train_them():
-    with pytest.raises(derain.DerainError, match=r"derain train recipes/paper\.toml"):
+    with pytest.raises(derain.DerainError, match=r"derain train paper"):
         derain.load("paper")
 
 

@@ -24,10 +24,11 @@ def rain_of(tiler, frames):
 @given(rows=st.integers(4, 30), columns=st.integers(21, 45), limit=st.integers(14, 20))
 def test_tiles_leave_no_seam(model, rows, columns, limit):
     shape = (1, 5, 16 * rows, 16 * columns)
-    frames, tiler = (
-        np.random.default_rng(0).normal(0.5, 0.05, shape).astype("f4"),
-        Tiler(model.backend.runtime),
+    frames = np.random.default_rng(0).normal(128, 12, shape).astype(np.uint8)
+    frames = (
+        frames if model.backend.architecture.alignment == "sparse" else frames / np.float32(255)
     )
+    tiler = Tiler(model.backend.runtime)
     whole, tiler.limit = rain_of(tiler, frames), 16 * limit
     assert np.abs(rain_of(tiler, frames) - whole).max() < 1e-6
 
@@ -48,10 +49,10 @@ def test_a_full_device_gets_smaller_tiles(monkeypatch, room):
     model = derain.Model(Backend(TorchRuntime(Weights.load("fast"), "cpu")))
     expected = np.stack(list(model.stream(clip)))
 
-    def cramped(network, planes):
+    def cramped(network, planes, hint):
         if planes.shape[3] > room:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return decode(network, planes)
+        return decode(network, planes, hint=hint)
 
     monkeypatch.setattr(Fast, "decode", cramped)
     if room == 100:

@@ -1,3 +1,4 @@
+import csv
 import ipaddress
 import json
 import multiprocessing
@@ -6,11 +7,13 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 import psutil
 import pytest
@@ -20,14 +23,17 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import derain
 from clips import psnr, write_frames, write_video
 from derain.data.clips import as_clip
+from derain.engine import detector
+from derain.nn.assembly import build, start_from
+from derain.runtime import open_runtime
 from derain.training import loop
 from derain.training.loop import CHECKPOINT, WEIGHTS, Resources
 from derain.training.optimizer import orthogonalise
-from derain.training.recipe import Recipe
+from derain.training.recipe import FOLDER, Recipe
 from derain.training.supply.inputs import Inputs
 from derain.video.roundtrip import roundtrip
 from derain.weights import container
-from derain.weights.file import BUNDLED, Weights
+from derain.weights.file import Weights
 
 TINY = """
 channels = [8, 8, 8]
@@ -63,9 +69,9 @@ def first_frame(path):
 
 
 def saved_step(folder):
-    return container.read(folder / CHECKPOINT, "checkpoint", {"setup", "step", "seconds"})[0][
-        "step"
-    ]
+    return container.read(
+        folder / CHECKPOINT, "checkpoint", {"setup", "step", "seconds"}, {"architecture"}
+    )[0]["step"]
 
 
 def test_training_learns_to_remove_rain(tmp_path, footage, recipe, rainy, clean):
@@ -73,10 +79,13 @@ def test_training_learns_to_remove_rain(tmp_path, footage, recipe, rainy, clean)
     longer = replace(longer, learning_rate=0.006, error_floor=1e-3, calibration=8)
     model = derain.load(train(longer, footage, tmp_path / "run", CPU), "cpu")
     assert model.backend.runtime.weights.ranges["fuse.0.first.weight"].shape == (24,)
-    assert psnr(list(model.stream(rainy)), clean) > psnr(rainy, clean) + 3
+    assert psnr(list(model.stream(rainy, when="always")), clean) > psnr(rainy, clean) + 3
     events = EventAccumulator(str(tmp_path / "run")).Reload()
     assert [point.step for point in events.Scalars("loss_db")] == list(range(50, 801, 50))
     assert len(events.Images("rainy_derained_truth")) == 2
+    rows = list(csv.DictReader((tmp_path / "run/curves.csv").read_text().splitlines()))
+    assert [row["step"] for row in rows if row["curve"] == "validation"] == ["400", "800"]
+    assert cv2.imread(tmp_path / "run/curves.png").std() > 0
 
 
 def test_a_killed_run_resumes_exactly(tmp_path, footage, recipe):
@@ -141,7 +150,7 @@ def test_a_time_budget_ends_the_run(tmp_path, footage, recipe):
 class Watched(Inputs):
     """Each process notes its weights, its batch and its open ports before every step."""
 
-    def first_network(self, recipe):
+    def first_network(self, *arguments):
         def note(network, inputs):
             sockets = psutil.Process().net_connections()
             hosts = [s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN]
@@ -149,7 +158,7 @@ class Watched(Inputs):
             with (self.notes / str(os.getpid())).open("a") as file:
                 print(json.dumps(step), file=file)
 
-        network = super().first_network(recipe)
+        network = super().first_network(*arguments)
         network.register_forward_pre_hook(note)
         return network
 
@@ -193,12 +202,57 @@ def test_a_recipe_saved_on_windows_reads_the_same(tmp_path, recipe):
     assert Recipe.load(tmp_path / "windows.toml") == recipe
 
 
-@pytest.mark.parametrize("path", sorted(Path(__file__).parents[1].glob("recipes/*.toml")), ids=str)
-def test_the_recipes_load_and_have_the_bundled_weights_shape(path):
-    recipe = Recipe.load(path)
-    assert path.stem.startswith(recipe.network)
-    if recipe.network in BUNDLED:
-        assert recipe.channels == Weights.load(recipe.network).channels
+@pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.toml")))
+def test_the_installed_recipes_load_by_name_and_by_their_old_path(name):
+    recipe = Recipe.load(name)
+    assert name.startswith(recipe.network)
+    assert Recipe.load(f"recipes/{name}.toml") == recipe
+
+
+def test_keys_can_be_replaced():
+    recipe = Recipe.load("fast", ["steps=7", "rain=narrow", "channels = [4, 4, 4]"])
+    assert (recipe.steps, recipe.rain, recipe.channels) == (7, "narrow", (4, 4, 4))
+    with pytest.raises(derain.DerainError, match="key=value"):
+        Recipe.load("fast", ["steps"])
+    with pytest.raises(derain.DerainError, match="not a file or a recipe's name"):
+        Recipe.load("mine/fast.toml")
+
+
+def test_a_recipe_insists_on_the_weights_that_it_names(footage):
+    with pytest.raises(derain.DerainError, match="with the digest"):
+        Inputs.load(Recipe(start_digest="0" * 12), footage, start="fast")
+    assert Inputs.load(Recipe(start_digest=Weights.load("fast").digest()), footage, start="fast")
+
+
+def test_a_wider_network_starts_as_the_narrower_one():
+    narrow, wide = build("fast", (8, 8, 8)), build("fast", (12, 16, 20))
+    start_from(wide, narrow.to_weights())
+    planes = torch.rand(1, 1, 5, 32, 32)
+    assert torch.allclose(wide(planes), narrow(planes), atol=1e-6)
+
+
+def test_the_detector_learns_to_tell_rain(tmp_path, footage, recipe, rainy, clean):
+    plan = replace(recipe, network="detector", steps=200, batch=8, crop=64, pool=60, dry=0.5)
+    plan = replace(plan, rain="additive", learning_rate=0.01, save_every=200)
+    runtime = open_runtime(Weights.load(train(plan, footage, tmp_path / "run", CPU)), "cpu")
+    wet, dry = (
+        detector.read(runtime, [detector.reduce(f[..., 1].copy()) for f in clip[:3]], 1, 0).score
+        for clip in (rainy, clean)
+    )
+    assert wet > 0 > dry
+
+
+def test_values_that_are_not_finite_stop_a_run_before_it_is_saved(tmp_path, footage, recipe):
+    with pytest.raises(derain.DerainError, match="not finite"):
+        train(replace(recipe, learning_rate=1e30), footage, tmp_path / "run", CPU)
+    assert not (tmp_path / "run" / WEIGHTS).exists()
+
+
+def test_a_run_can_be_stopped_from_another_thread(tmp_path, footage, recipe):
+    threading.Timer(0.5, (stop := threading.Event()).set).start()
+    with pytest.raises(derain.DerainError, match="stopped"):
+        train(replace(recipe, steps=10**9), footage, tmp_path / "run", replace(CPU, stop=stop))
+    assert (tmp_path / "run" / CHECKPOINT).exists()
 
 
 def test_a_checkpoint_of_release_0_1_resumes(tmp_path, clean):

@@ -21,15 +21,19 @@ from derain.nn.assembly import build, from_weights
 from derain.nn.export import export_graphs
 from derain.runtime import cpu
 from derain.runtime.pytorch import TorchRuntime
-from derain.weights.file import BUNDLED, Weights
+from derain.weights.architectures import FAST
+from derain.weights.file import BUNDLED, DETECTOR_FILE, Weights
 
 PLANES = (0.5 + 0.05 * np.random.default_rng(0).standard_normal((3, 9, 80, 112))).astype("f4")
 each_model = pytest.mark.parametrize("name", BUNDLED)
 
 
 def rain_of(runtime):
-    frames = PLANES if runtime.architecture.motion else PLANES[:1, :5]
-    return runtime.decode(*map(runtime.encode, frames))
+    architecture = runtime.architecture
+    frames = PLANES[: 1 + 2 * architecture.reach, : architecture.planes]
+    if architecture.alignment == "sparse":
+        frames = (frames * 255).astype(np.uint8)
+    return runtime.decode(*map(runtime.encode, frames), hint=np.linspace(-1, 1, 5, dtype="f4"))
 
 
 def assert_runtimes_agree(weights):
@@ -69,6 +73,25 @@ def test_bad_peaks_are_refused(tmp_path, ranges, message):
         derain.load(tmp_path / "bad", "cpu")
 
 
+@pytest.mark.parametrize("radius", [1, 3])
+def test_the_window_comes_from_the_weights(tmp_path, rainy, radius):
+    architecture = replace(FAST, radius=radius, hinted=False)
+    build("fast", (8, 8, 8), architecture=architecture).to_weights().save(tmp_path / "mine")
+    assert_runtimes_agree(Weights.load(tmp_path / "mine"))
+    changed = rainy.copy()
+    changed[0] //= np.uint8([1, 1, 2])
+    model = derain.load(tmp_path / "mine", "cpu")
+    first, second = (list(model.stream(clip, when="always")) for clip in (rainy, changed))
+    assert not np.array_equal(first[radius], second[radius])
+    assert np.array_equal(first[radius + 1], second[radius + 1])
+
+
+def test_the_detectors_graph_matches_its_network():
+    assert_runtimes_agree(Weights.load(DETECTOR_FILE))
+    with pytest.raises(derain.DerainError, match="removes no rain"):
+        derain.load(DETECTOR_FILE)
+
+
 def test_weights_of_release_0_1_run():
     assert_runtimes_agree(Weights.load(Path(__file__).parent / "data/weights-format-1.safetensors"))
 
@@ -86,7 +109,7 @@ def test_a_fresh_export_matches_the_network(tmp_path, monkeypatch, name):
 def test_the_listed_cost_is_the_networks(capsys, name):
     network = from_weights(Weights.load(name))
     with FlopCounterMode(display=False) as counter:
-        own = network.encode(torch.zeros(1, 5 + 4 * network.architecture.motion, 64, 64))
+        own = network.encode(torch.zeros(1, network.architecture.planes, 64, 64))
         network.decode(*own, *[own[0]] * 2 * network.architecture.reach)
     models(as_json=True)
     listed = json.loads(capsys.readouterr().out)[name]["multiply_adds_a_pixel"]
@@ -107,6 +130,8 @@ def test_the_card_gives_the_listed_scores(name):
         ({"kind": "checkpoint"}, "not a derain weights file"),
         ({"colour": 1}, "key 'colour'"),
         ({"network": "other"}, "'other'"),
+        ({"format": 2}, "architecture must state"),
+        ({"format": 2, "architecture": FAST.description() | {"radius": 0}}, "does not describe"),
         ({}, "do not fit"),
     ],
 )
@@ -135,7 +160,7 @@ def test_a_pickle_is_refused(tmp_path):
 def test_output_that_is_not_finite_is_an_error(tmp_path, rainy):
     weights = Weights.load("fast")
     huge = {name: tensor * 1e20 for name, tensor in weights.tensors.items()}
-    Weights("fast", weights.channels, huge).save(tmp_path / "huge")
+    replace(weights, tensors=huge, ranges={}).save(tmp_path / "huge")
     with pytest.raises(derain.DerainError, match="not finite"):
         list(derain.load(tmp_path / "huge", "cpu").stream(rainy))
 

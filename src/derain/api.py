@@ -37,23 +37,35 @@ class Model:
         *,
         when: When = "auto",
         lookahead: int | None = None,
+        mask: np.ndarray | None = None,
+        stop: threading.Event | None = None,
     ) -> Generator[Pixels, None, None]:
         """Derain upright frames lazily, giving one new array for each, in order.
 
         A frame is H x W x 3 RGB, H x W x 4 RGBA or H x W grey, as uint8, uint16 or float in
         0..1, and comes back in the same shape and type; a tensor comes back on its device.
-        Frames are copied as they are drawn, so a camera may reuse its buffer.
+        Frames are copied as they are drawn, so a camera may reuse its buffer. Setting `stop`
+        from another thread ends the input there.
         """
-        with self.session(strength, when=when, lookahead=lookahead) as session:
+        if getattr(frames, "shape", ())[2:] in ((3,), (4,)):
+            raise DerainError("stream takes a sequence of frames; put a single frame in a list")
+        with self.session(strength, when=when, lookahead=lookahead, mask=mask) as session:
             for frame in frames:
+                if stop and stop.is_set():
+                    break
                 yield from session.push(frame)
             yield from session.flush()
 
     def session(
-        self, strength: float = 1.0, *, when: When = "auto", lookahead: int | None = None
+        self,
+        strength: float = 1.0,
+        *,
+        when: When = "auto",
+        lookahead: int | None = None,
+        mask: np.ndarray | None = None,
     ) -> "Session":
         """For a loop or a callback that is handed one frame at a time."""
-        return Session(self.backend, Settings(strength, when, lookahead))
+        return Session(self.backend, Settings(strength, when, lookahead), mask)
 
     def network(self) -> "nn.Module":
         """A new copy of the network on the CPU. docs/integration.md gives its inputs."""
@@ -65,8 +77,9 @@ class Model:
 class Session:
     """One stream of arrays. `rain` is the rain level, 0 to 1, of the frame last returned."""
 
-    def __init__(self, backend: Backend, settings: Settings) -> None:
+    def __init__(self, backend: Backend, settings: Settings, mask: np.ndarray | None) -> None:
         self.rain = 0.0
+        self._mask = None if mask is None else _as_weights(mask)
         self._engine = backend.engine(settings)
         self._likes = deque["Tensor | None"]()  # the type and device of each tensor on its way
 
@@ -75,12 +88,16 @@ class Session:
         """The most frames that `push` holds back."""
         return self._engine.latency
 
-    def push(self, frame: Pixels) -> list[Pixels]:
-        """The frames that have become ready, in order. After an error, a new shot begins."""
+    def push(self, frame: Pixels, mask: np.ndarray | None = None) -> list[Pixels]:
+        """The frames that have become ready, in order. After an error, a new shot begins.
+
+        `mask` is a picture that is white where this frame is treated, in place of the session's.
+        """
         try:
             picture, like = _as_picture(frame)
             self._likes.append(like)
-            return self._as_arrays(self._engine.push(picture))
+            weights = self._mask if mask is None else _as_weights(mask)
+            return self._as_arrays(self._engine.push(picture, weights))
         except BaseException:
             self.close()
             raise
@@ -119,7 +136,24 @@ def _as_picture(frame: Any) -> "tuple[Picture, Tensor | None]":
     if "torch" in sys.modules and sys.modules["torch"].is_tensor(frame):
         like = frame.new_empty(0)
         frame = (frame.float() if frame.is_floating_point() else frame).numpy(force=True)
-    return Picture(np.array(frame, order="C")), like
+    picture = Picture(np.array(frame, order="C"))
+    if picture.pixels.dtype.kind == "f":
+        _check_scale(picture.pixels)
+    return picture, like
+
+
+def _check_scale(pixels: np.ndarray) -> None:
+    """Highlights may lie above 1 and ringing below 0, but a whole picture may not."""
+    some = pixels[:: len(pixels) // 64 + 1].astype(np.float32)
+    if some.mean() > 2 or (some.max() > 1 and (some == some.round()).all()):
+        raise DerainError("a float frame must be in 0..1; divide it by 255, or pass it as uint8")
+    if (some < -0.1).mean() > 0.05:
+        raise DerainError("a float frame must be in 0..1; undo its normalisation first")
+
+
+def _as_weights(mask: np.ndarray) -> np.ndarray:
+    mask = np.asarray(mask)
+    return _as_picture(mask.astype(np.float32) if mask.dtype == bool else mask)[0].luma().clip(0, 1)
 
 
 def load(model: str | PathLike[str] = "fast", device: str = "auto") -> Model:

@@ -31,6 +31,13 @@ class Lazy(Generic[T]):
             return self._value
 
 
+def done(value: T) -> Future[T]:
+    """A future that already has its result."""
+    future = Future[T]()
+    future.set_result(value)
+    return future
+
+
 def in_order(futures: Iterable[Future[T]], ahead: int) -> Generator[T, None, None]:
     """Each future's result as soon as it is ready, drawing at most `ahead` more meanwhile."""
     pending: deque[Future[T]] = deque()

@@ -8,8 +8,8 @@ import numpy as np
 from derain.api import load
 from derain.engine.settings import Settings
 from derain.errors import DerainError, needs_extra
-from derain.frames.frame import darken
 from derain.frames.picture import Picture
+from derain.frames.subtract import darken
 
 with needs_extra("vapoursynth"):
     import vapoursynth as vs

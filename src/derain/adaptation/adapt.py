@@ -1,6 +1,7 @@
 """ORL as a feature. The labeller is frozen, as one that moves learns to keep what it missed."""
 
 import tempfile
+import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,8 +14,8 @@ from torch import Tensor
 from derain.adaptation.check import Check, Marks, derained
 from derain.adaptation.excerpts import take_excerpts
 from derain.adaptation.flashes import flashes
-from derain.adaptation.source import AdaptationSource, dead_leaves
-from derain.alignment.flow import flows_along
+from derain.adaptation.source import AdaptationSource, dead_leaves, lifted_streaks
+from derain.alignment.stack import flows_along
 from derain.api import Model
 from derain.engine.backend import Backend
 from derain.errors import DerainError
@@ -25,7 +26,7 @@ from derain.training.supply.inputs import Inputs
 from derain.training.supply.sources import Rendered
 from derain.weights.file import Weights
 
-HELD_OUT = 5  # frames at the end of each shot
+HELD_OUT = 0.3  # of each shot, at its end, but at least five frames
 _BLENDS = (1.0, 0.7, 0.4, 0.2)  # shares of the way from the starting weights to the trained ones
 _RECIPES = {
     "fast": Recipe(batch=16, side=128, learning_rate=4e-4, pool=120, fresh=0.7),
@@ -52,25 +53,29 @@ def adapt(
     minutes: float,
     device: str = "auto",
     quiet: bool = False,
+    stop: threading.Event | None = None,
 ) -> Adapted:
     if start.network not in _RECIPES:
         raise DerainError(f"adapt takes fast or best; for {start.network}, use train with --real")
     deadline, light = time.monotonic() + 60 * minutes, start.network == "fast"
-    count = min(max(round(minutes * (2 if light else 0.3)), 1), 24)
+    count = min(max(round(minutes * (2 if light else 0.7)), 2), 24)
     shots = take_excerpts(footage, count, side=640 if light else 320)
     labeller = Model(Backend.open(start, device))
-    pairs = [_labelled(labeller, shot[:-HELD_OUT]) for shot in shots]
+    splits = [np.split(shot, [-max(round(HELD_OUT * len(shot)), 5)]) for shot in shots]
+    pairs = [_labelled(labeller, seen) for seen, _ in splits]
+    streaks = [found for seen, _ in splits if (found := lifted_streaks(seen)) is not None]
     scenes = [pair[:, 1:] for pair in pairs] + [dead_leaves(Rng(i)) for i in range(8)]
     rendered = Rendered(scenes, "varied", dry=0.0)
-    check = Check([shot[-HELD_OUT:] for shot in shots], rendered, scenes=24 if light else 10)
+    check = Check([held_out for _, held_out in splits], rendered, scenes=24 if light else 10)
 
     began = time.monotonic()
     before = check(labeller)
     left = deadline - time.monotonic() - 2 * (time.monotonic() - began)
     recipe = replace(_RECIPES[start.network], channels=start.channels, weight_decay=0, steps=10**9)
-    inputs = Inputs(AdaptationSource(pairs, replace(rendered, dry=0.4)), start=start)
+    source = AdaptationSource(pairs, streaks, replace(rendered, dry=0.3))
+    inputs = Inputs(source, start=start, architecture=start.architecture)
     with tempfile.TemporaryDirectory() as folder:
-        resources = Resources(device, minutes=max(left / 60, minutes / 4), quiet=quiet)
+        resources = Resources(device, minutes=max(left / 60, minutes / 4), quiet=quiet, stop=stop)
         trained = Weights.load(train(recipe, inputs, Path(folder), resources))
 
     for share in _BLENDS:

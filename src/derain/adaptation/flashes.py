@@ -14,7 +14,7 @@ def flashes(shot: np.ndarray, flows: list[np.ndarray]) -> np.ndarray:
     lumas = list(shot)
     found = np.zeros_like(shot)
     for i in range(1, len(shot) - 1):
-        frame, past, future = aligned_stack(lumas[i - 1 : i + 2], flows[i - 1 : i + 1], 1)[:3]
+        frame, past, future = aligned_stack(lumas[i - 1 : i + 2], flows[i - 1 : i + 1], 1, radius=1)
         # Where the neighbours disagree with each other, the flow has failed, and the scene flashes.
         doubt = cv2.blur(cv2.absdiff(past, future), (7, 7))
         excess = np.maximum(frame - np.maximum(past, future) - _NOISE - doubt, 0)
@@ -22,7 +22,7 @@ def flashes(shot: np.ndarray, flows: list[np.ndarray]) -> np.ndarray:
     return found
 
 
-def flash_energy(shot: np.ndarray, flows: list[np.ndarray]) -> float:
-    """Smoothed first, so that streaks count and grain hardly does."""
-    smooth = np.stack([cv2.blur(plane, (3, 3)) for plane in flashes(shot, flows)])
-    return float(np.square(np.maximum(smooth[:, 8:-8, 8:-8] - _NOISE, 0)).sum())
+def flash_energies(shot: np.ndarray, flows: list[np.ndarray]) -> np.ndarray:
+    """One for each inner frame. Smoothing first makes streaks count, and grain hardly."""
+    smooth = np.stack([cv2.blur(plane, (3, 3)) for plane in flashes(shot, flows)[1:-1]])
+    return np.square(np.maximum(smooth[:, 8:-8, 8:-8] - _NOISE, 0)).sum((1, 2), np.float64)

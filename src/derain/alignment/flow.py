@@ -1,7 +1,5 @@
 """Optical flow that follows the scene and not the rain."""
 
-from collections.abc import Iterable
-from itertools import pairwise
 from typing import NamedTuple, Self
 
 import cv2
@@ -30,15 +28,10 @@ class Pyramid(NamedTuple):
         return cls(half, shrink(cv2.erode(half, _ACROSS_STREAKS), 2))
 
 
-def estimate(first: Pyramid, second: Pyramid, fine: bool = False) -> np.ndarray:
-    """Where each part of `first` lies in `second`. `fine` costs about five times as much."""
-    flow = _lucas_kanade(first.half, second.half, _search(first.quarter, second.quarter))
-    return _variational(first.half, second.half, flow) if fine else flow
-
-
-def flows_along(lumas: Iterable[np.ndarray], fine: bool = False) -> list[np.ndarray]:
-    """The flow from each frame of a shot to the next."""
-    return [estimate(first, second, fine) for first, second in pairwise(map(Pyramid.of, lumas))]
+def estimate(first: Pyramid, second: Pyramid, refinements: int = 0) -> np.ndarray:
+    """Where each part of `first` lies in `second`. Each refinement costs about as much again."""
+    flow = lucas_kanade(first.half, second.half, search(first.quarter, second.quarter))
+    return _variational(first.half, second.half, flow, refinements) if refinements else flow
 
 
 def is_cut(first: Pyramid, second: Pyramid, flow: np.ndarray) -> bool:
@@ -53,8 +46,10 @@ def is_cut(first: Pyramid, second: Pyramid, flow: np.ndarray) -> bool:
 
 def follows(first: Pyramid, second: Pyramid) -> bool:
     """Whether two frames belong to one shot."""
-    same_size = first.half.shape == second.half.shape
-    return same_size and not is_cut(first, second, estimate(first, second))
+    if first.half.shape != second.half.shape:
+        return False
+    at_rest = np.zeros((*(side // 2 for side in first.quarter.shape), 2), np.float32)
+    return not (is_cut(first, second, at_rest) and is_cut(first, second, estimate(first, second)))
 
 
 def _smooth(picture: np.ndarray) -> np.ndarray:
@@ -66,11 +61,11 @@ def _pool(picture: np.ndarray, factor: int) -> np.ndarray:
     return _smooth(shrink(picture, factor))
 
 
-def _search(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def search(first: np.ndarray, second: np.ndarray, stride: int = 6) -> np.ndarray:
     """Coarse flow at quarter size, by dense inverse search (Kroeger et al., 2016)."""
     solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     solver.setFinestScale(0)
-    solver.setPatchStride(6)
+    solver.setPatchStride(stride)
     solver.setGradientDescentIterations(8)
     local = solver.calc(first, second, UNUSED)
     # Where the scene is plain, patches lock on to rain: prefer the motion of the whole frame.
@@ -83,7 +78,7 @@ def _search(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.where(moves[..., None], shrink(local, 2), camera) * 4
 
 
-def _lucas_kanade(first: np.ndarray, second: np.ndarray, flow: np.ndarray) -> np.ndarray:
+def lucas_kanade(first: np.ndarray, second: np.ndarray, flow: np.ndarray) -> np.ndarray:
     """One step at half size, which brings the error under a pixel."""
     steps = enlarge(flow / 2, 4)
     here, there = first.astype(np.float32), sample(second.astype(np.float32), steps)
@@ -97,9 +92,11 @@ def _lucas_kanade(first: np.ndarray, second: np.ndarray, flow: np.ndarray) -> np
     return cv2.merge([(yy * x - xy * y) * scale, (xx * y - xy * x) * scale])
 
 
-def _variational(first: np.ndarray, second: np.ndarray, flow: np.ndarray) -> np.ndarray:
+def _variational(
+    first: np.ndarray, second: np.ndarray, flow: np.ndarray, rounds: int
+) -> np.ndarray:
     """Variational refinement at half size (Brox et al., 2004)."""
     solver = cv2.VariationalRefinement.create()
     solver.setAlpha(_SMOOTHNESS)
-    solver.setFixedPointIterations(10)
+    solver.setFixedPointIterations(rounds)
     return shrink(solver.calc(first, second, enlarge(flow / 2, 4)), 4) * 2

@@ -1,17 +1,35 @@
-"""The network's input: a frame and its four neighbours, aligned to it."""
+"""The network's input: a frame and its neighbours, aligned to it."""
 
-from collections.abc import Sequence
-from itertools import product
+from collections.abc import Iterable, Sequence
+from itertools import pairwise, product
+from typing import Literal
 
 import cv2
 import numpy as np
 
-from derain.alignment.warp import CELL, chain, enlarge, invert, warp
+from derain.alignment.flow import Pyramid, estimate
+from derain.alignment.stillness import estimate_where_moving
+from derain.alignment.warp import CELL, chain, enlarge, invert, warp, warp_in_runs
 
-RADIUS = 2  # neighbours on each side
-PLANES = 2 * RADIUS + 1
 MULTIPLE = 16  # of each side, for the network's strides
 MIN_SIDE = 64  # the flow search needs room for its patches
+
+# A network must run with the method that it was trained with.
+# "sparse": 8-bit luma, with flow and linear warps only where the picture moves.
+# "dense": float luma, with flow everywhere and cubic warps for the nearest neighbours.
+# "fine": float luma, with refined flow and cubic warps. The stack ends in four planes of flow.
+Method = Literal["sparse", "dense", "fine"]
+
+
+def find_flow(first: Pyramid, second: Pyramid, method: Method) -> np.ndarray:
+    if method == "sparse":
+        return estimate_where_moving(first, second)
+    return estimate(first, second, 10 if method == "fine" else 0)
+
+
+def flows_along(lumas: Iterable[np.ndarray], method: Method = "dense") -> list[np.ndarray]:
+    """The flow from each frame of a shot to the next."""
+    return [find_flow(*pair, method) for pair in pairwise(map(Pyramid.of, lumas))]
 
 
 def pad(picture: np.ndarray) -> np.ndarray:
@@ -23,30 +41,41 @@ def pad(picture: np.ndarray) -> np.ndarray:
 
 
 def aligned_stack(
-    lumas: Sequence[np.ndarray], flows: Sequence[np.ndarray], centre: int, motion: bool = False
+    lumas: Sequence[np.ndarray],
+    flows: Sequence[np.ndarray],
+    centre: int,
+    radius: int,
+    method: Method = "dense",
 ) -> np.ndarray:
-    """Planes (5, H, W) in the order t, t - 1, t + 1, t - 2, t + 2, as float32.
+    """Planes (2 * radius + 1, H, W) of the lumas' type, in the order t, t - 1, t + 1, t - 2, ...
 
     `flows[i]` leads from `lumas[i]` to `lumas[i + 1]`. At the ends of a shot, a missing
-    neighbour is replaced by its opposite, or else by the nearer one on its side. With `motion`,
-    four more planes hold the (x, y) steps to the second plane's frame and to the third's,
-    and the further neighbours are sampled as sharply as the nearer.
+    neighbour is replaced by its opposite, or else by a nearer one. The "fine" method adds
+    four planes, which hold the (x, y) steps to the second plane's frame and to the third's.
     """
-    stack = np.empty((PLANES + (4 if motion else 0), *lumas[centre].shape), np.float32)
-    planes = dict(zip((0, -1, 1, -2, 2), stack, strict=False))
-    present = {offset for offset in planes if 0 <= centre + offset < len(lumas)}
+    offsets = [0, *(side * step for step in range(1, radius + 1) for side in (-1, 1))]
+    count = len(offsets) + (4 if method == "fine" else 0)
+    stack = np.empty((count, *lumas[centre].shape), lumas[centre].dtype)
+    planes = dict(zip(offsets, stack, strict=False))
     planes[0][...] = lumas[centre]
-    paths: dict[int, np.ndarray] = {}
-    for side in (-1, 1):
-        for offset in sorted(present & {side, 2 * side}, key=abs):
-            index = centre + offset
-            step = flows[index - 1] if side > 0 else invert(flows[index])
-            paths[offset] = step if offset == side else chain(paths[side], step)
-            warp(lumas[index], paths[offset], planes[offset], motion or offset == side)
-    for offset in planes.keys() - present:
-        choices = (-offset, offset // 2, -offset // 2, 0)
-        planes[offset][...] = planes[next(choice for choice in choices if choice in present)]
-    for plane, (side, axis) in zip(stack[PLANES:], product((-1, 1), (0, 1)), strict=False):
+
+    paths: dict[int, np.ndarray] = {}  # from the frame to each neighbour that exists
+    for offset in offsets[1:]:
+        index, side = centre + offset, 1 if offset > 0 else -1
+        if not 0 <= index < len(lumas):
+            continue
+        step = flows[index - 1] if side > 0 else invert(flows[index])
+        paths[offset] = step if offset == side else chain(paths[offset - side], step)
+        if method == "sparse":
+            warp_in_runs(lumas[index], paths[offset], planes[offset])
+        else:
+            warp(lumas[index], paths[offset], planes[offset], method == "fine" or offset == side)
+
+    for offset in offsets[1:]:
+        if offset not in paths:
+            stand_ins = (-offset, offset // 2, -offset // 2)
+            planes[offset][...] = planes[next((near for near in stand_ins if near in paths), 0)]
+    for plane, (side, axis) in zip(stack[len(offsets) :], product((-1, 1), (0, 1)), strict=False):
         flow = paths.get(side, paths.get(-side))
         plane[...] = 0 if flow is None else enlarge(flow[..., axis], CELL)
     return stack

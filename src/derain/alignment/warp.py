@@ -13,10 +13,16 @@ CELL = 8  # pixels along one side of a flow cell
 UNUSED = cast(np.ndarray, None)  # OpenCV takes None for an unused array, but its hints do not
 
 _BAND = 128  # rows
+_RUN = 4  # pixels of a row that `warp_in_runs` moves together
 
 
 def shrink(picture: np.ndarray, factor: int) -> np.ndarray:
     return cv2.resize(picture, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+
+
+def halve(picture: np.ndarray) -> np.ndarray:
+    """An odd last row or column is left out."""
+    return shrink(picture[: picture.shape[0] // 2 * 2, : picture.shape[1] // 2 * 2], 2)
 
 
 def enlarge(picture: np.ndarray, factor: int) -> np.ndarray:
@@ -55,6 +61,38 @@ def warp(picture: np.ndarray, flow: np.ndarray, out: np.ndarray, cubic: bool) ->
         x += columns
         y += lines[top : top + rows, None]
         cv2.remap(picture, x, y, method, out[top : top + rows], cv2.BORDER_REPLICATE)
+
+
+def warp_in_runs(picture: np.ndarray, flow: np.ndarray, out: np.ndarray) -> None:
+    """Like a linear `warp`, but four pixels in a row share one step, which makes it twice as fast.
+
+    OpenCV samples four channels almost as quickly as one. So each pixel is given its three
+    right-hand neighbours as further channels, and a quarter as many places are sampled.
+    """
+    if not cv2.hasNonZero(flow.reshape(len(flow), -1)):
+        out[...] = picture
+        return
+    (height, width), spare = picture.shape, _RUN - 1
+    wider = cv2.copyMakeBorder(picture, 0, 0, spare, spare, cv2.BORDER_REPLICATE)
+    runs = cv2.merge([wider[:, i : i + width + spare] for i in range(_RUN)])
+    # Places are enlarged in place of steps, with a cell to spare at each edge.
+    cells = cv2.copyMakeBorder(flow, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
+    places = cv2.split(cells + _run_starts(*cells.shape[:2]))
+    across = CELL // _RUN
+    x, y = (
+        cv2.resize(axis, None, fx=across, fy=CELL)[CELL:-CELL, across:-across] for axis in places
+    )
+    cv2.remap(runs, x, y, cv2.INTER_LINEAR, out.reshape(height, -1, _RUN), cv2.BORDER_REPLICATE)
+
+
+@lru_cache(maxsize=32)
+def _run_starts(rows: int, columns: int) -> np.ndarray:
+    """For each cell of a flow with a border, where a run that is centred on it begins.
+
+    The places are those in a picture with three spare columns on its left.
+    """
+    centres = grid(rows, columns) * CELL - (CELL + 1) / 2
+    return centres + np.array([(_RUN - 1) / 2, 0], np.float32)
 
 
 @lru_cache(maxsize=32)

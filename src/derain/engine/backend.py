@@ -5,8 +5,11 @@ from typing import Self
 from derain.engine.engine import EVERY_FRAME, Engine
 from derain.engine.settings import Settings
 from derain.engine.workers import Workers
+from derain.errors import DerainError
 from derain.runtime import Runtime, open_runtime
-from derain.weights.file import Weights
+from derain.threads import Lazy
+from derain.weights.architectures import DERAINERS
+from derain.weights.file import DETECTOR_FILE, Weights
 
 _DEFAULTS = Settings()
 
@@ -18,9 +21,13 @@ class Backend:
         self.runtime, self.weights = runtime, runtime.weights
         self.architecture = runtime.architecture
         self._workers = Workers()
+        # The detector is so small that the CPU serves for every device.
+        self._detector = Lazy(lambda: open_runtime(Weights.load(DETECTOR_FILE), "cpu"))
 
     @classmethod
     def open(cls, weights: Weights, device: str) -> Self:
+        if weights.network not in DERAINERS:
+            raise DerainError(f"these weights are for {weights.network}, which removes no rain")
         return cls(open_runtime(weights, device))
 
     def engine(
@@ -30,4 +37,4 @@ class Backend:
 
         Frames outside `wanted` serve only as neighbours, and are not returned.
         """
-        return Engine(self.runtime, self._workers, settings, first, wanted)
+        return Engine(self.runtime, self._detector, self._workers, settings, first, wanted)

@@ -6,33 +6,27 @@ import weakref
 from collections import deque
 from collections.abc import Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
-from typing import Generic, NamedTuple, Self, TypeVar
+from typing import Generic, NamedTuple, Self
 
 import numpy as np
 
 from derain.alignment.stack import pad
+from derain.engine import level
+from derain.engine.colour import Colours
 from derain.engine.repeats import MAX_REPEATS, RepeatFinder, checksum_of
 from derain.engine.settings import Settings
+from derain.engine.task import F, Input, Output, Task
 from derain.engine.tiles import Encoded, Tiler
-from derain.engine.window import DistinctFrame, Neighbour, Window, find_rain
+from derain.engine.window import DistinctFrame, Neighbour, Window
 from derain.engine.workers import Workers
 from derain.errors import DerainError
-from derain.frames.frame import Frame
 from derain.runtime import Runtime
-from derain.threads import WORKERS, Lazy
+from derain.threads import WORKERS, Lazy, done
 
-F = TypeVar("F", bound=Frame)
+__all__ = ["EVERY_FRAME", "Engine", "Output", "RestartPoint"]
+
 EVERY_FRAME = range(sys.maxsize)
-
-
-@dataclass(frozen=True)
-class Output(Generic[F]):
-    frame: F  # the object that was pushed, changed in place
-    number: int
-    rain: float  # the detector's level, from 0 to 1; always 1 if `when` is "always"
-    treated: bool  # if not, the frame is bit for bit what was pushed
 
 
 class RestartPoint(NamedTuple):
@@ -40,28 +34,24 @@ class RestartPoint(NamedTuple):
     checksum: int  # as `repeats.checksum` gives it
 
 
-@dataclass(frozen=True)
-class _Waiting(Generic[F]):
-    """A frame that waits for later ones."""
-
-    frame: F
-    number: int
-    size: tuple[int, ...]
-    picture: Lazy[np.ndarray]
-    distinct: DistinctFrame  # itself, or the frame that it repeats
-    mask: np.ndarray | None
-    treat: bool
-
-
 class Engine(Generic[F]):
     """Derains one stream. It has no thread of its own, and serves one thread at a time."""
 
     def __init__(
-        self, runtime: Runtime, workers: Workers, settings: Settings, first: int, wanted: range
+        self,
+        runtime: Runtime,
+        detector: Lazy[Runtime],
+        workers: Workers,
+        settings: Settings,
+        first: int,
+        wanted: range,
     ) -> None:
         self.settings, self.wanted = settings, wanted
         self.next_number = first  # of the frame that is pushed next
         self._architecture, self._tiler = runtime.architecture, Tiler(runtime)
+        self._detects = settings.when == "auto" or runtime.architecture.hinted
+        self._detector = detector
+        self._ahead = max(runtime.architecture.context, level.AHEAD if self._detects else 0)
         self._workers, self._process = workers, os.getpid()
         self._pool: ThreadPoolExecutor | None = None
         self._running = deque[Future[Output[F]]]()
@@ -72,12 +62,12 @@ class Engine(Generic[F]):
         """The most frames that `push` holds back. Without repeats, it holds back far fewer."""
         if self.settings.lookahead is not None:
             return self.settings.lookahead
-        return self._architecture.context * MAX_REPEATS + self._in_flight
+        return self._ahead * MAX_REPEATS + self._in_flight
 
     @property
     def history(self) -> int:
         """The most frames by which a restart point lies before the last frame pushed."""
-        return (self._architecture.context + 1) * MAX_REPEATS
+        return level.MEMORY + (self._settling + 1) * MAX_REPEATS
 
     def push(self, frame: F, mask: np.ndarray | None = None, treat: bool = True) -> list[Output[F]]:
         """Take the next frame, and return those that have become ready, in order.
@@ -123,8 +113,7 @@ class Engine(Generic[F]):
 
     def restart_point(self) -> RestartPoint:
         """A new engine that is fed from there gives all later frames as this one would."""
-        number, luma = self._restarts[0]
-        return RestartPoint(number, checksum_of(luma))
+        return self._restarts[0]
 
     def __enter__(self) -> Self:
         return self
@@ -136,11 +125,17 @@ class Engine(Generic[F]):
     def _in_flight(self) -> int:
         return WORKERS + 1 if self.settings.lookahead is None else 0
 
+    @property
+    def _settling(self) -> int:
+        """The distinct frames after a restart point whose results may differ."""
+        return max(level.SETTLING, self._architecture.context)
+
     def _begin_shot(self) -> None:
-        self._repeats, self._size = RepeatFinder(), tuple[int, ...]()
-        self._waiting = deque[_Waiting[F]]()
+        self._repeats, self._shots = RepeatFinder(), level.Shots(self._detector)
+        self._last: Input[F] | None = None
+        self._waiting = deque[Input[F]]()
         self._distinct = list[DistinctFrame]()
-        self._restarts = deque[tuple[int, np.ndarray]](maxlen=self._architecture.context + 1)
+        self._restarts = deque[RestartPoint]()
 
     def _check_process(self) -> None:
         if self._process != os.getpid():
@@ -152,50 +147,75 @@ class Engine(Generic[F]):
         return any(waiting.number in self.wanted for waiting in self._waiting)
 
     def _admit(self, frame: F, mask: np.ndarray | None, treat: bool) -> None:
-        unpadded = frame.luma()
-        luma, size = pad(unpadded), unpadded.shape
-        if mask is not None and mask.shape != size:
-            raise DerainError(f"the mask is {_size(mask.shape)}, but the frame is {_size(size)}")
-        planes = luma if self._architecture.colours == 1 else pad(frame.rgb()).transpose(2, 0, 1)
-        picture = Lazy(lambda: planes)
-        continues, self._size = size == self._size, size
-        if not self._repeats.is_repeat(luma, may_be=continues):
-            previous = self._distinct[-1] if continues else None
-            self._distinct.append(DistinctFrame(luma, picture, previous, self._architecture))
-            del self._distinct[: -2 * self._architecture.context - 1]
-            self._restarts.append((self.next_number, luma))
-        waiting = _Waiting(frame, self.next_number, size, picture, self._distinct[-1], mask, treat)
-        self._waiting.append(waiting)
-        self.next_number += 1
+        architecture, number, last = self._architecture, self.next_number, self._last
+        luma8 = frame.luma8()
+        if mask is not None and mask.shape != luma8.shape:
+            sizes = ["x".join(map(str, plane.shape[1::-1])) for plane in (mask, luma8)]
+            raise DerainError(f"the mask is {sizes[0]}, but the frame is {sizes[1]}")
+        luma = pad(luma8 if architecture.alignment == "sparse" else frame.luma())
+        picture = luma if architecture.colours == 1 else pad(frame.rgb()).transpose(2, 0, 1)
+        chroma = frame.chroma() if architecture.chroma and self.settings.strength else None
+        colours = Colours(luma8, chroma) if chroma else None
 
-    def _is_ready(self, waiting: _Waiting[F]) -> bool:
+        previous = last if last and last.size == luma8.shape else None
+        if self._repeats.is_repeat(luma, may_be=bool(previous)) and previous:
+            distinct, shot = previous.distinct, previous.shot
+        else:
+            before = previous.distinct if previous else None
+            distinct = DistinctFrame(luma, picture, colours, before, architecture)
+            shot = self._shots.add(number, luma8, bool(previous)) if self._detects else None
+            self._distinct = [*self._distinct[-architecture.context - self._ahead :], distinct]
+            self._restarts.append(RestartPoint(number, checksum_of(luma8)))
+        self._last = Input(
+            frame, number, luma8.shape, picture, colours, distinct, shot, mask, treat
+        )
+        self._waiting.append(self._last)
+        self.next_number += 1
+        self._forget_restart_points()
+
+    def _forget_restart_points(self) -> None:
+        """Keep the latest point from which an engine settles before the frames that still count."""
+        points, earliest = self._restarts, self.next_number - level.MEMORY
+        while len(points) > self._settling + 1 and points[self._settling + 1].number <= earliest:
+            points.popleft()
+
+    def _is_ready(self, waiting: Input[F]) -> bool:
         if self.settings.lookahead is not None:
             return self.next_number - waiting.number > self.settings.lookahead
         later = len(self._distinct) - 1 - self._distinct.index(waiting.distinct)
-        return later >= self._architecture.context
+        return later >= self._ahead
 
-    def _start(self, waiting: _Waiting[F]) -> None:
+    def _start(self, waiting: Input[F]) -> None:
         """Windows are fixed here, so a frame's result never depends on the workers' timing."""
         frames, reach = self._distinct, self._architecture.reach
         index = frames.index(waiting.distinct)
         neighbours = [
-            Neighbour(self._shared_encoding(i), frames[max(i, index)].flow)
+            Neighbour(
+                i - index,
+                frames[max(i, index)].flow,
+                frames[i].colours,
+                self._shared_encoding(i) if reach else None,
+            )
             for i in (index - 1, index + 1)
-            if reach and 0 <= i < len(frames)
+            if 0 <= i < len(frames)
         ]
         if reach and waiting.picture is waiting.distinct.picture:
             own = self._shared_encoding(index)
         else:
             own = self._encoding(index, waiting.picture)
+        rain = waiting.shot.rain(waiting.number) if waiting.shot else None
         if waiting.number not in self.wanted:
+            return
+        task = Task(waiting, self.settings, self._tiler, own, neighbours, rain)
+        if not self._in_flight and not task.strength():  # it need not queue behind other streams
+            self._running.append(done(task()))
             return
         if not self._pool:
             self._pool = self._workers.acquire()
             self._release = weakref.finalize(self, self._workers.release, self._pool, wait=False)
-        rain = Lazy(partial(find_rain, own, neighbours, self._tiler, self._architecture))
-        self._running.append(self._pool.submit(_treat, waiting, rain, self.settings.strength))
+        self._running.append(self._pool.submit(task))
 
-    def _encoding(self, index: int, picture: Lazy[np.ndarray]) -> Lazy[Encoded]:
+    def _encoding(self, index: int, picture: np.ndarray) -> Lazy[Encoded]:
         window = Window.around(self._distinct, index, self._architecture.radius, picture)
         return Lazy(partial(window.encode, self._tiler, self._architecture))
 
@@ -210,17 +230,3 @@ class Engine(Generic[F]):
         while self._running and (len(self._running) > leave or self._running[0].done()):
             ready.append(self._running.popleft().result())
         return ready
-
-
-def _treat(waiting: _Waiting[F], rain: Lazy[np.ndarray], strength: float) -> Output[F]:
-    if treated := waiting.treat and strength > 0:
-        height, width = waiting.size
-        layer = rain()[:height, :width]
-        if waiting.mask is not None:
-            layer = layer * (waiting.mask if layer.ndim == 2 else waiting.mask[..., None])
-        waiting.frame.subtract(layer, strength)
-    return Output(waiting.frame, waiting.number, 1.0, treated)
-
-
-def _size(shape: tuple[int, ...]) -> str:
-    return "x".join(map(str, shape[1::-1]))

@@ -5,7 +5,6 @@ import zlib
 import cv2
 import numpy as np
 
-from derain.alignment.stack import pad
 from derain.alignment.warp import shrink
 from derain.frames.frame import Frame
 
@@ -27,8 +26,9 @@ class RepeatFinder:
         thumbnail = shrink(shrink(luma, 2), 2)
         if may_be and self._count < MAX_REPEATS and thumbnail.shape == self._first.shape:
             change = cv2.absdiff(self._first, thumbnail)
-            mean = 255 * float(change.mean())
-            if mean < 0.35 and 255 * float(change.max()) < 12 + 60 * mean:
+            scale = 1 if luma.dtype == np.uint8 else 255
+            mean = scale * cv2.mean(change)[0]
+            if mean < 0.35 and scale * float(change.max()) < 12 + 60 * mean:
                 self._count += 1
                 return True
         self._first, self._count = thumbnail, 1
@@ -37,8 +37,8 @@ class RepeatFinder:
 
 def checksum(frame: Frame) -> int:
     """Tells whether a frame that was read again is the one that a restart point means."""
-    return checksum_of(pad(frame.luma()))
+    return checksum_of(frame.luma8())
 
 
 def checksum_of(luma: np.ndarray) -> int:
-    return zlib.crc32(luma.data)
+    return zlib.crc32(luma[::7].tobytes())

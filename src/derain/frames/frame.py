@@ -1,29 +1,41 @@
-"""What the pipeline needs of a frame, and the pixel arithmetic that all frames share."""
+"""What the engine needs of a frame."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import cv2
 import numpy as np
 
 from derain.errors import DerainError
+from derain.frames.tint import Tint
 
 MAX_SIDE = 16384
 MAX_PIXELS = 8192 * 8192
-LEAST_CHANGE = 0.5 / 255  # less is no change at any depth, so that dry areas stay exact
+
+# Gives Cb and Cr (N, 2), in 8-bit levels around 0, at upright points (N, 2) of (x, y). It keeps
+# giving those of the frame as it was when `chroma` was called.
+Chroma = Callable[[np.ndarray], np.ndarray]
 
 
 class Frame(Protocol):
-    """Its planes are NumPy arrays, or tensors if it lies on a GPU."""
-
-    def luma(self) -> Any:
+    def luma(self) -> np.ndarray:
         """A new upright float32 plane, with black at 0 and white at 1."""
 
-    def rgb(self) -> Any:
+    def luma8(self) -> np.ndarray:
+        """The same as a new uint8 plane, with white at 255."""
+
+    def rgb(self) -> np.ndarray:
         """Like `luma`, but (H, W, 3)."""
 
-    def subtract(self, rain: Any, strength: float) -> None:
-        """Take rain, laid out like `luma` or like `rgb`, from the pixels in place."""
+    def chroma(self) -> Chroma | None:
+        """None for a grey frame."""
+
+    def subtract(self, rain: np.ndarray, strength: float, tint: Tint | None = None) -> None:
+        """Take rain, laid out like `luma` or like `rgb`, from the pixels in place.
+
+        `tint` is the colour of rain that is given as luma.
+        """
 
 
 @dataclass(frozen=True)
@@ -55,25 +67,17 @@ def check_size(width: int, height: int) -> None:
         )
 
 
-def check_layout(pixels: Any, known_type: bool) -> None:
-    """Refuse an array or a tensor that is not a frame."""
-    shape = tuple(pixels.shape)
-    if len(shape) < 2 or shape[2:] not in ((), (1,), (3,), (4,)):
-        raise DerainError(f"a frame must be H x W, H x W x 3 or H x W x 4, not {shape}")
-    if not known_type:
-        raise DerainError(f"a frame must be uint8, uint16 or float, not {pixels.dtype}")
-    check_size(shape[1], shape[0])
+def at_points(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The picture's values, as float32 (N,) or (N, C), at float32 points (N, 2) of (x, y)."""
+    x, y = np.ascontiguousarray(points.T[:, None])
+    values = cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return values[0].astype(np.float32)
 
 
-def darken(pixels: np.ndarray, rain: np.ndarray, span: float, top: float) -> np.ndarray:
-    """`pixels` (H, W) or (H, W, 3) less `span` times `rain`, rounded and kept in 0..`top`."""
-    if pixels.dtype == np.uint8:
-        steps = cv2.addWeighted(rain, span, rain, 0, 0, dtype=cv2.CV_16S)  # scales and rounds
-        steps = cv2.merge([steps] * 3) if pixels.ndim > rain.ndim else steps
-        return cv2.subtract(pixels, steps, dtype=cv2.CV_8U)
-    change = np.where(np.abs(rain) < LEAST_CHANGE, 0, rain * span)
-    change = change[..., None] if pixels.ndim > rain.ndim else change
-    if pixels.dtype.kind != "f":
-        change = np.rint(change)
-    limits = np.minimum(pixels, 0), np.maximum(pixels, top)  # floats may hold highlights above 1
-    return np.clip(pixels - change, *limits).astype(pixels.dtype)
+def to_8_bits(pixels: np.ndarray, span: float, black: float = 0) -> np.ndarray:
+    """A new array in which `black` is 0 and `black + span` is 255. Values beyond are clipped."""
+    if pixels.dtype == np.uint8 and (black, span) == (0, 255):
+        return pixels.copy()
+    if pixels.dtype.kind == "f":
+        pixels = pixels.astype(np.float32, copy=False)
+    return cv2.addWeighted(pixels, 255 / span, pixels, 0, -255 * black / span, dtype=cv2.CV_8U)

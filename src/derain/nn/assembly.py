@@ -6,17 +6,27 @@ from derain.errors import DerainError
 from derain.nn.asfnet.paper import Paper
 from derain.nn.asfnet.spynet import SPyNet
 from derain.nn.best import Best
+from derain.nn.detector import Detector
 from derain.nn.fast import Fast
 from derain.nn.network import Network
+from derain.weights.architectures import ARCHITECTURES, Architecture
 from derain.weights.file import Weights
 
-_KINDS = {kind.name: kind for kind in (Fast, Best, Paper, SPyNet)}
 
-
-def build(name: str, channels: tuple[int, ...], without: tuple[str, ...] = ()) -> Network:
-    """With random weights."""
+def build(
+    name: str,
+    channels: tuple[int, ...],
+    without: tuple[str, ...] = (),
+    architecture: Architecture | None = None,
+) -> Network:
+    """With random weights. Without `architecture`, it is the network as it is trained today."""
     try:
-        return _KINDS[name](channels, *([without] if without else []))
+        if name == SPyNet.name:
+            return SPyNet(channels)
+        if name == Paper.name:
+            return Paper(channels, without)
+        kind = {Fast.name: Fast, Best.name: Best, Detector.name: Detector}[name]
+        return kind(channels, architecture or ARCHITECTURES[name])
     except (TypeError, ValueError) as error:
         raise DerainError(f"channels {list(channels)} do not fit {name}: {error}") from error
 
@@ -25,13 +35,41 @@ def load_into(network: Network, weights: Weights) -> None:
     try:
         network.load_state_dict({name: torch.tensor(v) for name, v in weights.tensors.items()})
     except RuntimeError as error:
-        raise DerainError(
-            f"the weights do not fit the {network.name} network "
-            f"with channels {list(network.channels)}"
-        ) from error
+        raise _misfit(network) from error
+
+
+@torch.no_grad()
+def start_from(network: Network, weights: Weights) -> None:
+    """Like `load_into`, but either may lack hints, and `fast` may be wider or narrower than before.
+
+    New channels keep their random kernels, and old channels ignore them, so a wider network
+    begins by giving exactly what the narrower one gave.
+    """
+    if weights.network != network.name:
+        raise _misfit(network)
+    state = network.state_dict()
+    for name, array in weights.tensors.items():
+        old, new = torch.tensor(array), state.get(name)
+        if new is None and "hint" in name:
+            continue
+        if new is None or old.shape[2:] != new.shape[2:] or old.ndim != new.ndim:
+            raise _misfit(network)
+        if old.shape != new.shape and not isinstance(network, Fast):
+            raise _misfit(network)
+        shared = tuple(slice(min(sizes)) for sizes in zip(old.shape, new.shape, strict=True))
+        new[shared[0]] = 0
+        new[shared] = old[shared]
+    if any("hint" not in name for name in state.keys() - weights.tensors.keys()):
+        raise _misfit(network)
 
 
 def from_weights(weights: Weights) -> Network:
-    network = build(weights.network, weights.channels, weights.without)
+    network = build(weights.network, weights.channels, weights.without, weights.described)
     load_into(network, weights)
     return network.eval()
+
+
+def _misfit(network: Network) -> DerainError:
+    return DerainError(
+        f"the weights do not fit the {network.name} network with channels {list(network.channels)}"
+    )

@@ -4,30 +4,30 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from derain.alignment.stack import PLANES
-from derain.nn.blocks import Context, Gate, Residual, Shift, conv, temporal_shift
-from derain.nn.network import Derainer, Features
+from derain.nn.blocks import Context, Gate, Hint, Residual, Shift, conv, temporal_shift
+from derain.nn.network import Features, FrameNetwork
 from derain.nn.sampling import warp
-from derain.weights.architectures import BEST
+from derain.weights.architectures import BEST, GREY, Architecture
 
 SHIFTED = 12  # channels each way: an eighth of the bundled width
 
 
-class Best(Derainer):
+class Best(FrameNetwork):
     """Its planes are an aligned stack of luma with motion, with sides that are multiples of 16.
 
     `channels` are the widths at 1/2, 1/4 and 1/8 size.
     """
 
-    name, architecture = BEST.name, BEST
+    name = BEST.name
 
-    def __init__(self, channels: tuple[int, ...] = (64, 96, 128)) -> None:
+    def __init__(self, channels: tuple[int, ...], architecture: Architecture = BEST) -> None:
         super().__init__()
-        self.channels = channels
+        self.channels, self.architecture = channels, architecture
         fine, middle, coarse = channels
         if middle <= 2 * SHIFTED:
             raise ValueError(f"the second width must be above {2 * SHIFTED}")
-        self.embed, self.shift = conv(3, fine, 2, stride=2), Shift(fine, 2)
+        self.embed = conv(3, fine, 2, stride=2)
+        self.shift = Shift(architecture.pictures, fine, 2)
         self.detail = nn.Sequential(*_blocks(fine, 2))
         self.describe = nn.Sequential(conv(fine, middle, stride=2), *_blocks(middle, 2))
         self.align = Align(middle)
@@ -37,23 +37,26 @@ class Best(Derainer):
             *_blocks(middle, 2),
             conv(middle, fine, 1),
         )
+        self.fuse_hint = Hint(middle, architecture.hinted)
+        self.finish_hint = Hint(fine, architecture.hinted)
         self.finish = nn.Sequential(*_blocks(fine, 2))
         self.head = conv(fine, 4)
         for parameter in self.head.parameters():
             parameter.data *= 0.1
 
     def encode(self, planes: Tensor) -> Features:
-        frame = planes[:, :1]
-        nearest = torch.cat([frame - 0.45, (frame - planes[:, 1:3]) * 4], 1)
-        detail = self.detail(F.relu(self.shift(planes[:, :PLANES]) + self.embed(nearest)))
-        return self.describe(detail), detail, F.avg_pool2d(planes[:, PLANES:], 4) / 4
+        frame, pictures = planes[:, :1], self.architecture.pictures
+        nearest = torch.cat([frame - GREY, (frame - planes[:, 1:3]) * 4], 1)
+        detail = self.detail(F.relu(self.shift(planes[:, :pictures]) + self.embed(nearest)))
+        return self.describe(detail), detail, F.avg_pool2d(planes[:, pictures:], 4) / 4
 
-    def decode(self, *features: Tensor) -> Tensor:
+    def decode(self, *features: Tensor, hint: Tensor | None = None) -> Tensor:
         present, detail, motion, past, future = features
         past = self.align(present, past, motion[:, :2])
         future = self.align(present, future, motion[:, 2:])
         shifted = self.gate(temporal_shift(past, present, future, SHIFTED))
-        fused = self.fuse(present + self.mix(torch.cat([past, shifted, future], 1)))
+        mixed = present + self.mix(torch.cat([past, shifted, future], 1))
+        fused = self.finish_hint(self.fuse(self.fuse_hint(mixed, hint)), hint)
         detail = self.finish(detail + F.interpolate(fused, scale_factor=2.0))
         return F.pixel_shuffle(self.head(detail) * 0.25, 2)
 
@@ -70,7 +73,10 @@ class Align(nn.Module):
             parameter.data *= 0.01
 
     def forward(self, present: Tensor, neighbour: Tensor, flow: Tensor) -> Tensor:
-        match = F.relu(self.compare(torch.cat([present, warp(neighbour, flow, "border")], 1)))
+        # A 1x1 convolution commutes with a warp, and leaves far fewer channels to be warped.
+        own, other = self.compare.weight.chunk(2, 1)
+        theirs = warp(F.conv2d(neighbour, other), flow, "border")
+        match = F.relu(F.conv2d(present, own, self.compare.bias) + theirs)
         offsets = self.offsets(F.relu(self.near(match) + self.far(match)))
         aligned = warp(neighbour, flow + 2 * offsets[:, :2].tanh(), "border")
         return (aligned * offsets[:, 2:].sigmoid()).contiguous(memory_format=torch.channels_last)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from derain.alignment.stack import PLANES
+from derain.weights.architectures import DIFFERENCE_GAIN, FRAME_GAIN, GREY, HINTS
 
 
 def conv(before: int, after: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> nn.Conv2d:
@@ -18,22 +18,36 @@ def temporal_shift(past: Tensor, present: Tensor, future: Tensor, count: int) ->
 
 
 class Shift(nn.Module):
-    """Shift time into channels: an aligned stack (N, 5, H, W) to features at 1 / `stride`.
+    """Shift time into channels: an aligned stack (N, P, H, W) to features at 1 / `stride`.
 
     Each pair of opposite neighbours enters as the lesser and the greater of its differences
     from the frame. The lesser is near zero unless the frame alone is bright, as under a streak.
     """
 
-    def __init__(self, channels: int, stride: int) -> None:
+    def __init__(self, planes: int, channels: int, stride: int) -> None:
         super().__init__()
-        self.embed = nn.Conv2d(PLANES, channels, stride, stride)
+        self.embed = nn.Conv2d(planes, channels, stride, stride)
 
     def forward(self, stack: Tensor) -> Tensor:
         frame, *neighbours = stack.split(1, 1)
-        planes = [(frame - 0.45) * 2]
+        planes = [(frame - GREY) * FRAME_GAIN]
         for past, future in zip(neighbours[::2], neighbours[1::2], strict=True):
-            planes += [(frame - pick(past, future)) * 6 for pick in (torch.maximum, torch.minimum)]
+            bounds = torch.maximum(past, future), torch.minimum(past, future)
+            planes += [(frame - bound) * DIFFERENCE_GAIN for bound in bounds]
         return self.embed(torch.cat(planes, 1).contiguous(memory_format=torch.channels_last))
+
+
+class Hint(nn.Module):
+    """Raise or lower each channel everywhere, by what is known of the shot's rain."""
+
+    def __init__(self, channels: int, hinted: bool) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(channels, HINTS)) if hinted else None
+
+    def forward(self, features: Tensor, hint: Tensor | None) -> Tensor:
+        if self.weight is None or hint is None:
+            return features
+        return features + F.linear(4 * hint, self.weight).to(features.dtype)[..., None, None]
 
 
 class Residual(nn.Module):

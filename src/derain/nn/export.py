@@ -3,7 +3,7 @@
 import logging
 import warnings
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import onnx_ir
 import torch
@@ -11,25 +11,27 @@ from torch import Tensor, nn
 
 from derain.alignment.stack import MULTIPLE
 from derain.files import staged
-from derain.nn.assembly import from_weights
-from derain.nn.best import Best
-from derain.nn.fast import Fast
-from derain.nn.network import Derainer
+from derain.nn.assembly import build, from_weights
+from derain.nn.network import FrameNetwork
+from derain.weights.architectures import HINTS
 from derain.weights.file import Weights, graph_path
 
 _SIZE = (64, 96)
 
 
 class _Stage(nn.Module):
-    def __init__(self, network: Derainer, method: str) -> None:
+    def __init__(self, network: FrameNetwork, method: str) -> None:
         super().__init__()
         self.network, self.method = network, method
 
     def forward(self, inputs: list[Tensor]) -> Tensor:
-        return getattr(self.network, self.method)(*inputs)
+        method = getattr(self.network, self.method)
+        if inputs[-1].ndim == 2:
+            return method(*inputs[:-1], hint=inputs[-1])
+        return method(*inputs)
 
 
-def export_graphs(network: Derainer) -> None:
+def export_graphs(network: FrameNetwork) -> None:
     """Write ONNX whose inputs are a stage's arguments and then each weight by name.
 
     One graph thus serves every weights file, and none needs PyTorch to run.
@@ -40,28 +42,39 @@ def export_graphs(network: Derainer) -> None:
         _export(_Stage(network, "encode"), inputs, graph_path(architecture, "encode"))
         own = network.encode(*inputs)
         inputs = [features.detach().clone() for features in (*own, own[0], own[0])]
+    if architecture.hinted:
+        inputs.append(torch.zeros(1, HINTS))
     _export(_Stage(network, "decode"), inputs, graph_path(architecture, "decode"))
 
 
 def export_model(weights: Weights, path: Path) -> None:
     """One file with the weights inside, under the contract of docs/integration.md."""
-    architecture, network = weights.architecture, cast(Derainer, from_weights(weights))
+    architecture, network = weights.architecture, cast(FrameNetwork, from_weights(weights))
     planes = torch.zeros(1 + 2 * architecture.reach, architecture.planes, *_SIZE)
-    program = _trace(
-        _Stage(network, "centre"), [planes], input_names=["planes"], output_names=["rain"]
-    )
+    program = _trace(_Stage(network, "centre"), [planes], ["planes"], ["rain"])
     with staged(path) as scratch:
         program.save(scratch, external_data=False)
 
 
-def _trace(stage: _Stage, inputs: list[Tensor], **names: Any) -> torch.onnx.ONNXProgram:
+def _trace(
+    stage: _Stage, inputs: list[Tensor], names: list[str], output_names: list[str] | None = None
+) -> torch.onnx.ONNXProgram:
     rows, columns = torch.export.Dim("rows"), torch.export.Dim("columns")
-    units = [MULTIPLE * tensor.shape[2] // _SIZE[0] for tensor in inputs]
-    sizes = [{2: unit * rows, 3: unit * columns} for unit in units]
+    sizes = [
+        {2: (unit := MULTIPLE * tensor.shape[2] // _SIZE[0]) * rows, 3: unit * columns}
+        if tensor.ndim == 4
+        else None
+        for tensor in inputs
+    ]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists operators that we do not use
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            stage.eval(), (inputs,), dynamic_shapes=(sizes,), verbose=False, **names
+            stage.eval(),
+            (inputs,),
+            dynamic_shapes=(sizes,),
+            verbose=False,
+            input_names=names,
+            output_names=output_names,
         )
     assert program is not None
     for node in program.model.graph:
@@ -70,7 +83,8 @@ def _trace(stage: _Stage, inputs: list[Tensor], **names: Any) -> torch.onnx.ONNX
 
 
 def _export(stage: _Stage, inputs: list[Tensor], path: Path) -> None:
-    program = _trace(stage, inputs, input_names=[f"input{i}" for i in range(len(inputs))])
+    names = [f"input{i}" if tensor.ndim == 4 else "hint" for i, tensor in enumerate(inputs)]
+    program = _trace(stage, inputs, names)
     graph = program.model.graph
     for name in sorted(stage.state_dict().keys() & graph.initializers.keys()):
         weight = graph.initializers.pop(name)
@@ -81,10 +95,11 @@ def _export(stage: _Stage, inputs: list[Tensor], path: Path) -> None:
     for node in graph:
         node.outputs[0].shape = None
     for value in (*graph.inputs[: len(inputs)], *graph.outputs):
-        value.shape = onnx_ir.Shape([1, None, None, None])  # any width, any size
+        if value.name != "hint":
+            value.shape = onnx_ir.Shape([1, None, None, None])  # any width, any size
     program.save(path)
 
 
 if __name__ == "__main__":
-    for kind in (Fast, Best):
-        export_graphs(kind())
+    for name in ("fast", "best", "detector"):
+        export_graphs(cast(FrameNetwork, build(name, (32, 48, 64))))

@@ -3,26 +3,27 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from derain.nn.blocks import Context, Gate, Residual, Shift
-from derain.nn.network import Derainer
-from derain.weights.architectures import FAST
+from derain.nn.blocks import Context, Gate, Hint, Residual, Shift
+from derain.nn.network import FrameNetwork
+from derain.weights.architectures import FAST, Architecture
 
 STRIDE = 4
 
 
-class Fast(Derainer):
+class Fast(FrameNetwork):
     """Its planes are an aligned stack of luma in 0..1, with sides that are multiples of 16.
 
     `channels` are the widths at 1/4, 1/8 and 1/16 size.
     """
 
-    name, architecture = FAST.name, FAST
+    name = FAST.name
 
-    def __init__(self, channels: tuple[int, ...] = (32, 40, 48)) -> None:
+    def __init__(self, channels: tuple[int, ...], architecture: Architecture = FAST) -> None:
         super().__init__()
-        self.channels = channels
+        self.channels, self.architecture = channels, architecture
         fine, middle, coarse = channels
-        self.shift = Shift(fine, STRIDE)
+        self.shift = Shift(architecture.pictures, fine, STRIDE)
+        self.hint = Hint(fine, architecture.hinted)
         scene = Context(middle, coarse, Residual(coarse), Gate(coarse))
         self.fuse = nn.Sequential(
             Residual(fine),
@@ -33,5 +34,6 @@ class Fast(Derainer):
         self.head = nn.Conv2d(fine, STRIDE**2, 1, bias=False)
         self.head.weight.data *= 0.1
 
-    def decode(self, *features: Tensor) -> Tensor:
-        return F.pixel_shuffle(self.head(self.fuse(self.shift(*features))) * 0.2, STRIDE)
+    def decode(self, *features: Tensor, hint: Tensor | None = None) -> Tensor:
+        fused = self.fuse(self.hint(self.shift(*features), hint))
+        return F.pixel_shuffle(self.head(fused) * 0.2, STRIDE)

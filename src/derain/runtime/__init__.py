@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from derain.errors import DerainError, needs_extra
-from derain.weights.architectures import Architecture
+from derain.weights.architectures import ARCHITECTURES, Architecture
 from derain.weights.file import Weights, graph_path
 
 log = logging.getLogger(__name__)
@@ -25,9 +25,11 @@ class Runtime(Protocol):
     architecture: Architecture
 
     def encode(self, planes: np.ndarray) -> Features:
-        """Turn one frame's planes (P, H, W) into its features."""
+        """Turn one frame's planes (P, H, W), in bytes or floats, into its features."""
 
-    def decode(self, own: Features, *neighbours: Features) -> np.ndarray:
+    def decode(
+        self, own: Features, *neighbours: Features, hint: np.ndarray | None = None
+    ) -> np.ndarray:
         """A frame's rain (C, H, W), from its features and then the past's and the future's."""
 
 
@@ -43,14 +45,24 @@ def open_runtime(weights: Weights, device: str) -> Runtime:
                 reason = str(error).partition("\n")[0] or type(error).__name__
                 log.warning("the GPU cannot be used (%s), so the CPU is", reason)
         device = "cpu"
-    exported = graph_path(weights.architecture, "decode").exists()
-    if device == "cpu" and exported and find_spec("openvino"):  # a bare training host has none
+    # A bare training host has no OpenVINO.
+    if (
+        device == "cpu" and _is_exported(weights.architecture) and find_spec("openvino")
+    ):  # a bare training host has none
         from derain.runtime.cpu import CpuRuntime
 
         return CpuRuntime(weights)
     with needs_extra("torch"):
         from derain.runtime.pytorch import TorchRuntime
     return TorchRuntime(weights, device)
+
+
+def _is_exported(architecture: Architecture) -> bool:
+    """Only the stem on bytes is built for any radius. The others are part of their graphs."""
+    usual = architecture.radius == ARCHITECTURES[architecture.name].radius
+    return graph_path(architecture, "decode").exists() and (
+        usual or architecture.alignment == "sparse"
+    )
 
 
 def _may_have_cuda() -> bool:

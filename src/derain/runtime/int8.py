@@ -4,7 +4,7 @@ import numpy as np
 import openvino as ov
 from openvino import opset13 as ops
 
-_LEVELS = 63  # 7-bit weights: without VNNI, a pair of 8-bit products overflows its 16 bits
+LEVELS = 63  # 7-bit weights: without VNNI, a pair of 8-bit products overflows its 16 bits
 
 
 def quantise(conv: ov.Node, kernel: np.ndarray, ranges: np.ndarray) -> None:
@@ -16,7 +16,7 @@ def quantise(conv: ov.Node, kernel: np.ndarray, ranges: np.ndarray) -> None:
     conv.input(0).replace_source_output(rounded.output(0))
 
     kernel = kernel * (ranges / high)
-    steps = np.abs(kernel).max((1, 2, 3), keepdims=True) / _LEVELS + np.float32(1e-20)
+    steps = np.abs(kernel).max((1, 2, 3), keepdims=True) / LEVELS + np.float32(1e-20)
     # On signed features, processors without VNNI halve the weights, which even ones survive.
     whole = ops.constant((_round(kernel / steps) * (1 + signed)).astype(np.int8))
     restored = ops.multiply(ops.convert(whole, "f32"), steps / (1 + signed))
@@ -26,4 +26,4 @@ def quantise(conv: ov.Node, kernel: np.ndarray, ranges: np.ndarray) -> None:
 def _round(kernel: np.ndarray) -> np.ndarray:
     """Pass each tap's rounding error to the next, so that a flat area gathers no bias."""
     totals = np.rint(kernel.reshape(*kernel.shape[:2], -1).cumsum(2, np.float64))
-    return np.diff(totals, prepend=0).clip(-_LEVELS, _LEVELS).reshape(kernel.shape)
+    return np.diff(totals, prepend=0).clip(-LEVELS, LEVELS).reshape(kernel.shape)

@@ -10,7 +10,7 @@ import torch
 
 from derain.nn.assembly import from_weights
 from derain.nn.device import choose_device
-from derain.nn.network import Derainer
+from derain.nn.network import FrameNetwork
 from derain.runtime import Features
 from derain.weights.file import Weights
 
@@ -23,18 +23,21 @@ class TorchRuntime:
         self._device = choose_device(device)
         self._half = self._device.type == "cuda" if half is None else half
         self.name = f"pytorch {self._device.type} float{16 if self._half else 32}"
-        self._network = cast(Derainer, from_weights(weights))
+        self._network = cast(FrameNetwork, from_weights(weights))
         self._network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._lock = threading.Lock()
 
     def encode(self, planes: np.ndarray) -> Features:
         with self._turn():
             batch = torch.from_numpy(np.ascontiguousarray(planes)).to(self._device)[None]
-            return self._network.encode(batch)
+            return self._network.encode(batch / 255 if planes.dtype == np.uint8 else batch)
 
-    def decode(self, own: Features, *neighbours: Features) -> np.ndarray:
+    def decode(
+        self, own: Features, *neighbours: Features, hint: np.ndarray | None = None
+    ) -> np.ndarray:
         with self._turn():
-            rain = self._network.decode(*own, *(features[0] for features in neighbours))
+            hints = None if hint is None else torch.tensor(hint[None], device=self._device)
+            rain = self._network.decode(*own, *(frame[0] for frame in neighbours), hint=hints)
             return rain[0].float().contiguous().numpy(force=True)
 
     @contextmanager

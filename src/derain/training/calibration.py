@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from derain.nn.network import Derainer
+from derain.nn.network import FrameNetwork
+from derain.training.supply.examples import Examples
 
 _FLOOR = 0.125  # of a layer's peak: room for channels that these batches hardly stirred
 
 
 @torch.no_grad()
-def measure_ranges(network: Derainer, batches: Iterable[Tensor]) -> dict[str, np.ndarray]:
+def measure_ranges(network: FrameNetwork, batches: Iterable[Examples]) -> dict[str, np.ndarray]:
     """For each kernel that may be rounded, the greatest magnitude of each of its input channels."""
     ranges: dict[str, Tensor] = {}
 
@@ -24,17 +25,16 @@ def measure_ranges(network: Derainer, batches: Iterable[Tensor]) -> dict[str, np
 
     with ExitStack() as hooks:
         for name, layer in network.named_modules():
-            if isinstance(layer, nn.Conv2d) and _may_round(name, layer):
+            if isinstance(layer, nn.Conv2d) and _may_round(name):
                 hooks.enter_context(layer.register_forward_pre_hook(partial(note, name)))
-        for batch in batches:
-            network(batch[:, :, : network.architecture.planes])
+        for pictures, hint in batches:
+            network(pictures[:, :, : network.architecture.planes], hint)
     return {
         f"{name}.weight": found.clamp(min=found.max() * _FLOOR + 1e-6).cpu().numpy()
         for name, found in ranges.items()
     }
 
 
-def _may_round(name: str, layer: nn.Conv2d) -> bool:
-    """Pictures and offsets need more than 8 bits, and 1x1 kernels gain too little."""
-    exact = {"embed", "head", "align"} & set(name.split("."))
-    return not exact and layer.kernel_size != (1, 1)
+def _may_round(name: str) -> bool:
+    """Pictures, offsets and the rain itself need more than 8 bits."""
+    return not {"embed", "align", "head"} & set(name.split("."))

@@ -11,10 +11,21 @@ from torch import nn
 from torch.optim import Optimizer
 
 from derain.errors import DerainError
+from derain.nn.network import FrameNetwork
 from derain.training.recipe import Recipe
 from derain.weights import container
+from derain.weights.architectures import Architecture
+from derain.weights.file import architecture_in
 
 _UNSTATED = json.loads(json.dumps(asdict(Recipe())))  # for keys newer than a checkpoint
+_KEYS, _OPTIONAL = {"setup", "step", "seconds"}, {"architecture"}
+
+
+def saved_network(path: Path) -> tuple[tuple[int, ...], Architecture | None]:
+    """The widths and the architecture that a run began with, and goes on with."""
+    facts, _ = container.read(path, "checkpoint", _KEYS, _OPTIONAL)
+    setup = _UNSTATED | facts["setup"]
+    return tuple(setup["channels"]), architecture_in(facts, setup["network"])
 
 
 @dataclass
@@ -36,14 +47,19 @@ class Checkpoint:
             for slot, state in optimizer.state_dict()["state"].items():
                 tensors |= {f"{i}/{slot}/{name}": v for name, v in state.items()}
         arrays = {name: v.cpu().contiguous().numpy() for name, v in tensors.items()}
-        container.write(self.path, "checkpoint", {"setup": self.setup, **asdict(clock)}, arrays)
+        facts = {"setup": self.setup, **asdict(clock)}
+        if isinstance(self.network, FrameNetwork):
+            facts["architecture"] = self.network.architecture.description()
+        container.write(self.path, "checkpoint", facts, arrays)
 
     def restore(self) -> Clock:
         """Where the run stands: at its start if nothing was saved."""
         if not self.path.exists():
             return Clock()
-        facts, arrays = container.read(self.path, "checkpoint", {"setup", "step", "seconds"})
+        facts, arrays = container.read(self.path, "checkpoint", _KEYS, _OPTIONAL)
         for key, value in json.loads(json.dumps(self.setup)).items():
+            if key == "start" and value and facts["setup"].get(key) and facts.version == 1:
+                continue  # `--start fast` named the bundled weights of an earlier release
             if (before := facts["setup"].get(key, _UNSTATED.get(key))) != value:
                 raise DerainError(
                     f"{self.path.parent}: this run began with {key} = {before}, not {value}; "

@@ -1,34 +1,34 @@
 """The training loop."""
 
 import tempfile
+import threading
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
 import cv2
 import torch
 from lightning.fabric import Fabric
-from torch import Tensor
 
 from derain.errors import DerainError
-from derain.nn.network import Derainer
+from derain.nn.network import FrameNetwork
 from derain.progress import show_progress
 from derain.rain.rng import Rng
 from derain.training.calibration import measure_ranges
-from derain.training.checkpoint import Checkpoint
+from derain.training.checkpoint import Checkpoint, saved_network
 from derain.training.devices import keep_freed_memory, open_fabric
-from derain.training.losses import end_point_error, picture_loss, split
+from derain.training.losses import measure_loss
 from derain.training.monitor import Monitor
 from derain.training.optimizer import make_optimizers, set_pace
 from derain.training.orl import pseudo_batch
-from derain.training.recipe import Recipe
-from derain.training.supply.batches import Clips, batches
+from derain.training.recipe import USUAL_CHANNELS, Recipe
+from derain.training.supply.batches import Clips, batches, validation_batch
+from derain.training.supply.examples import Examples
 from derain.training.supply.inputs import Inputs
-from derain.weights.architectures import ARCHITECTURES
+from derain.weights.architectures import Architecture
 
 WEIGHTS, CHECKPOINT = "weights.safetensors", "checkpoint.safetensors"
 
@@ -43,15 +43,25 @@ class Resources:
     minutes: float | None = None  # for the whole run; the schedule shrinks to fit
     quiet: bool = False
     nodes: int = 1  # machines, each with `devices`
+    stop: threading.Event | None = None  # ends a run on one device, at a checkpoint
 
 
 def train(recipe: Recipe, inputs: Inputs, folder: Path, resources: Resources) -> Path:
     """Train in `folder`, going on from its checkpoint if it has one. Returns the weights file."""
     if (folder / WEIGHTS).exists() and not (folder / CHECKPOINT).exists():
         raise DerainError(f"{folder}: holds weights but no checkpoint; choose another folder")
-    inputs.first_network(recipe)  # refuses weights that do not fit, before anything is written
+    channels, architecture = inputs.start.channels if inputs.start else (), inputs.architecture
+    if (folder / CHECKPOINT).exists():
+        channels, architecture = saved_network(folder / CHECKPOINT)
+    if not recipe.channels:
+        usual = USUAL_CHANNELS[recipe.network]
+        recipe = replace(recipe, channels=channels if len(channels) == len(usual) else usual)
+    if architecture and architecture.name != recipe.network:
+        architecture = None  # restoring the checkpoint names the change
+    # This refuses weights that do not fit, before anything is written.
+    inputs.first_network(recipe, architecture)
     # Bound here, as Fabric tries to rebuild the arguments that it passes on.
-    fit = partial(_fit, recipe=recipe, inputs=inputs, folder=folder, resources=resources)
+    fit = partial(_fit, recipe, architecture, inputs, folder, resources)
     with tempfile.TemporaryDirectory() as scratch:
         hardware = resources.device, resources.devices, resources.nodes
         fabric = open_fabric(*hardware, recipe.precision, Path(scratch))
@@ -61,11 +71,17 @@ def train(recipe: Recipe, inputs: Inputs, folder: Path, resources: Resources) ->
 
 
 def _fit(
-    fabric: Fabric, recipe: Recipe, inputs: Inputs, folder: Path, resources: Resources
+    recipe: Recipe,
+    architecture: Architecture | None,
+    inputs: Inputs,
+    folder: Path,
+    resources: Resources,
+    fabric: Fabric,
 ) -> None:
     cv2.setNumThreads(1)
     keep_freed_memory()
-    network = inputs.first_network(recipe)
+    network = inputs.first_network(recipe, architecture)
+    architecture = network.architecture if isinstance(network, FrameNetwork) else None
     network.to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizers = make_optimizers(network, recipe)
     setup = asdict(recipe) | {"devices": fabric.world_size} | inputs.fingerprints()
@@ -74,7 +90,7 @@ def _fit(
     if fabric.broadcast(clock.step) != clock.step:
         raise DerainError(f"{folder}: every node must see the same folder")
     model = fabric.setup_module(network)
-    clips = Clips(inputs.source, recipe, fabric.global_rank)
+    clips = Clips(inputs.source, recipe, architecture, fabric.global_rank)
     supply = batches(clips, fabric.world_size, clock.step, resources.workers, fabric.device)
 
     def measure_progress() -> float:
@@ -82,6 +98,17 @@ def _fit(
             return clock.step / recipe.steps
         spent = fabric.broadcast(clock.seconds) / (60 * resources.minutes)
         return max(clock.step / recipe.steps, spent)
+
+    held_out = cache(partial(validation_batch, clips, fabric.device))
+
+    @torch.no_grad()
+    def validate() -> float:
+        batch, rng = held_out(), Rng("validation")
+        with fabric.autocast():
+            loss, _ = measure_loss(
+                network.forward, batch, len(batch.hint), recipe, architecture, rng
+            )
+        return float(loss)
 
     with ExitStack() as stack:
         torch.set_flush_denormal(True)
@@ -91,18 +118,25 @@ def _fit(
             monitor = stack.enter_context(closing(Monitor(folder, recipe, clock.step, bar)))
         began, progress = time.monotonic() - clock.seconds, measure_progress()
         while progress < 1:
-            batch = next(supply)
-            count = len(batch)
-            if recipe.orl and isinstance(network, Derainer):
-                rng = Rng(f"orl {recipe.seed} {fabric.global_rank} {clock.step}")
+            if resources.stop and resources.stop.is_set():
+                checkpoint.save(clock)
+                raise DerainError("training was stopped; the same call resumes it")
+            batch, rng = next(supply), Rng(f"step {recipe.seed} {fabric.global_rank} {clock.step}")
+            count = len(batch.pictures)
+            if recipe.orl and isinstance(network, FrameNetwork):
                 pseudo = pseudo_batch(network, inputs.real, recipe, count, rng)
-                batch = torch.cat([batch, pseudo.to(fabric.device)])
+                pairs = zip(batch, pseudo, strict=True)
+                batch = Examples(*(torch.cat([a, b.to(fabric.device)]) for a, b in pairs))
             if recipe.schedule == "decay":
                 set_pace(optimizers, clock.step, progress)
-            loss, pictures = _measure(model, batch, count, recipe)
+            loss, pictures = measure_loss(model, batch, count, recipe, architecture, rng)
             network.zero_grad()
             fabric.backward(loss)
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1, error_if_nonfinite=True)
+            if not torch.nn.utils.clip_grad_norm_(network.parameters(), 1).isfinite():
+                raise DerainError(
+                    f"step {clock.step + 1} gave values that are not finite; the last checkpoint "
+                    "is kept, and a lower learning_rate may help"
+                )
             for optimizer in optimizers:
                 optimizer.step()
             clock.step, clock.seconds = clock.step + 1, time.monotonic() - began
@@ -111,23 +145,9 @@ def _fit(
                 monitor.step(clock.step, progress, loss, optimizers[0].param_groups[0]["lr"])
                 if clock.step % recipe.save_every == 0 or progress >= 1:
                     checkpoint.save(clock)
-                    monitor.pictures(clock.step, pictures)
+                    monitor.checkpoint(clock.step, validate(), pictures, last=progress >= 1)
     if fabric.is_global_zero:
         weights = network.to_weights()
-        if recipe.calibration and isinstance(network, Derainer):
+        if recipe.calibration and isinstance(network, FrameNetwork):
             weights.ranges.update(measure_ranges(network, islice(supply, recipe.calibration)))
         weights.save(folder / WEIGHTS)
-
-
-def _measure(
-    model: Callable, batch: Tensor, count: int, recipe: Recipe
-) -> tuple[Tensor, list[Tensor]]:
-    """The loss, and rows of pictures to show. Examples after the first `count` are ORL's."""
-    if not (architecture := ARCHITECTURES.get(recipe.network)):
-        return end_point_error(model(batch[:, 0, :6]), batch[:, 0, 6:]), [batch[:, 0, :3]]
-    planes, rainy, truth = split(batch, architecture)
-    derained = rainy - model(planes)
-    loss = picture_loss(derained[:count], truth[:count], recipe)
-    if recipe.orl:
-        loss = loss + recipe.orl * picture_loss(derained[count:], truth[count:], recipe)
-    return loss, [rainy[:, 0], derained[:, 0].detach(), truth[:, 0]]

@@ -1,11 +1,39 @@
 """What training minimises."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from derain.rain.rng import Rng
 from derain.training.recipe import Recipe
+from derain.training.supply.batches import as_estimated
+from derain.training.supply.examples import Examples
 from derain.weights.architectures import Architecture
+
+
+def measure_loss(
+    model: Callable[..., Any],
+    examples: Examples,
+    count: int,
+    recipe: Recipe,
+    architecture: Architecture | None,
+    rng: Rng,
+) -> tuple[Tensor, list[Tensor]]:
+    """The loss, and rows of pictures to show. Examples after the first `count` are ORL's."""
+    batch, hint = examples
+    if not architecture:
+        return end_point_error(model(batch[:, 0, :6]), batch[:, 0, 6:]), [batch[:, 0, :3]]
+    planes, rainy, truth = split(batch, architecture)
+    if architecture.name == "detector":
+        return detection_loss(model(planes)[:, 0], (rainy - truth)[:, 0], hint), [rainy[:, 0]]
+    derained = rainy - model(planes, as_estimated(hint, rng))
+    loss = picture_loss(derained[:count], truth[:count], recipe)
+    if recipe.orl:
+        loss = loss + recipe.orl * picture_loss(derained[count:], truth[count:], recipe)
+    return loss, [rainy[:, 0], derained[:, 0].detach(), truth[:, 0]]
 
 
 def split(batch: Tensor, architecture: Architecture) -> tuple[Tensor, Tensor, Tensor]:
@@ -20,6 +48,22 @@ def picture_loss(derained: Tensor, truth: Tensor, recipe: Recipe) -> Tensor:
     if recipe.loss == "l1":
         return F.l1_loss(derained, truth)
     return 10 * ((derained - truth).square().mean((2, 3, 4)) + recipe.error_floor).log10().mean()
+
+
+def detection_loss(cells: Tensor, layer: Tensor, hint: Tensor) -> Tensor:
+    """The detector's: cross-entropy on whether rain shows around each cell, and the hint's error.
+
+    `cells` is (N, 6, H / 16, W / 16), and the true `layer` (N, 1, H, W). In a rainy clip, cells
+    with next to no rain around them count for nothing, as no eye could tell either.
+    """
+    odds, estimate = cells[:, :1].float(), cells[:, 1:].float()
+    energy = F.avg_pool2d(F.avg_pool2d(layer.clamp_min(0).square(), 16), 3, 1, 1, False, False)
+    rainy = (hint != 0).any(1)[:, None, None, None]
+    shows = (energy.sqrt() * 255 - 0.5).clamp(0, 1) * rainy
+    counts = shows + 2 * (layer == 0).flatten(1).all(1)[:, None, None, None]
+    surprise = F.binary_cross_entropy_with_logits(odds, rainy.float().expand_as(odds), counts)
+    error = (estimate - hint[..., None, None]).square().mean(1, keepdim=True)
+    return surprise + (shows * error).mean()
 
 
 def end_point_error(pyramid: list[Tensor], truth: Tensor) -> Tensor:

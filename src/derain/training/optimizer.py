@@ -63,7 +63,8 @@ def make_optimizers(network: nn.Module, recipe: Recipe) -> list[Optimizer]:
         return [torch.optim.Adam(network.parameters(), recipe.learning_rate, weight_decay=decay)]
     kernels, rest = list[Tensor](), list[Tensor]()
     for name, parameter in network.named_parameters():
-        (rest if parameter.dim() == 1 or name.startswith("head.") else kernels).append(parameter)
+        hidden = parameter.dim() > 1 and not name.startswith("head.") and "hint" not in name
+        (kernels if hidden else rest).append(parameter)
     return [
         Muon(kernels, recipe.learning_rate, recipe.weight_decay),
         torch.optim.Adam(rest, recipe.learning_rate * _ADAM_SHARE, betas=(0.9, 0.99), fused=True),

@@ -8,21 +8,27 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from derain.alignment.stack import MIN_SIDE
-from derain.nn.network import Derainer
+from derain.nn.network import FrameNetwork
 from derain.rain.particles import streak_layer
 from derain.rain.rng import Rng
 from derain.rain.showers import sample_weather
 from derain.training.recipe import Recipe
 from derain.training.supply.batches import crop
-from derain.training.supply.examples import MIN_WINDOWS, clip_length, derain_shot, make_examples
+from derain.training.supply.examples import (
+    MIN_WINDOWS,
+    Examples,
+    clip_length,
+    derain_shot,
+    make_examples,
+)
 from derain.training.supply.footage import excerpt
 
 
 def pseudo_batch(
-    network: Derainer, real: Sequence[Tensor], recipe: Recipe, count: int, rng: Rng
-) -> Tensor:
+    network: FrameNetwork, real: Sequence[Tensor], recipe: Recipe, count: int, rng: Rng
+) -> Examples:
     """Lines 2 to 7 of Algorithm 1: `count` examples, labelled by the network as it stands."""
-    architecture, picks = network.architecture, list[Tensor]()
+    architecture, picks = network.architecture, list[Examples]()
     while len(picks) < count:
         length, side = clip_length(architecture, recipe.frames), max(recipe.crop, MIN_SIDE)
         rainy = excerpt(rng.choice(real), length, side, rng)
@@ -30,7 +36,7 @@ def pseudo_batch(
         degraded = redegrade(background, rainy - background, rng)
         examples = make_examples(degraded, background, architecture, rng)
         picks += [examples] * (MIN_WINDOWS // recipe.frames or 1)
-    return crop(picks[:count], recipe, rng)
+    return crop(picks[:count], recipe, architecture, rng)
 
 
 def redegrade(background: Tensor, streaks: Tensor, rng: Rng) -> Tensor:

@@ -1,18 +1,26 @@
 """Everything that decides a training run, read from TOML."""
 
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Literal, Self, get_args, get_origin
 
 from derain.alignment.stack import MIN_SIDE, MULTIPLE
 from derain.errors import DerainError
-from derain.weights.architectures import ARCHITECTURES
-from derain.weights.file import BUNDLED, PARTS
+from derain.weights.architectures import ARCHITECTURES, DERAINERS
+from derain.weights.file import PARTS
 
 Precision = Literal["auto", "32-true", "bf16-mixed"]
 _MAY_BE_ZERO = ("seed", "weight_decay", "dry", "fresh", "orl", "calibration")
-_WIDTHS = {"fast": "three", "best": "three", "paper": "two", "spynet": "one"}
+USUAL_CHANNELS = {
+    "fast": (32, 48, 64),
+    "best": (64, 96, 128),
+    "paper": (64, 32),
+    "spynet": (32,),
+    "detector": (32, 32, 48),
+}
+FOLDER = Path(__file__).parent / "recipes"
 
 
 @dataclass(frozen=True)
@@ -20,8 +28,9 @@ class Recipe:
     """docs/training.md explains each key."""
 
     seed: int = 0
-    network: Literal["fast", "best", "paper", "spynet"] = "fast"
-    channels: tuple[int, ...] = (32, 40, 48)
+    network: Literal["fast", "best", "paper", "spynet", "detector"] = "fast"
+    channels: tuple[int, ...] = ()  # those of the starting weights, or else the usual ones
+    start_digest: str = ""
     without: tuple[str, ...] = ()
     steps: int = 1000
     batch: int = 32
@@ -36,7 +45,7 @@ class Recipe:
     orl: float = 0.0
     precision: Precision = "auto"
     side: int = 192
-    rain: Literal["varied", "additive", "narrow"] = "varied"
+    rain: Literal["varied", "faint", "additive", "narrow"] = "varied"
     dry: float = 0.1
     pool: int = 600
     fresh: float = 0.5
@@ -62,31 +71,50 @@ class Recipe:
             )
 
     def _check_network(self) -> None:
-        widths = self.channels if isinstance(self.channels, tuple) else ()
-        count = _WIDTHS[self.network]
+        widths = self.channels if isinstance(self.channels, tuple) else (0,)
+        count = len(USUAL_CHANNELS[self.network])
         whole = all(type(width) is int and width > 0 for width in widths)
-        if not whole or len(widths) != ("one", "two", "three").index(count) + 1:
-            raise DerainError(f"channels must be {count} whole numbers above 0 for {self.network}")
+        if not whole or len(widths) not in (0, count):
+            word = ("one", "two", "three")[count - 1]
+            raise DerainError(f"channels must be {word} whole numbers above 0 for {self.network}")
         parts = PARTS if self.network == "paper" else ()
         if not isinstance(self.without, tuple) or not all(part in parts for part in self.without):
             raise DerainError(f"without must list parts of the paper network: {', '.join(PARTS)}")
-        if self.calibration and self.network not in BUNDLED:
-            raise DerainError(f"calibration is for {' and '.join(BUNDLED)}")
+        if self.calibration and self.network in ("paper", "spynet"):
+            raise DerainError("calibration is for fast, best and detector")
         architecture = ARCHITECTURES.get(self.network)
         if architecture and self.frames <= 2 * architecture.reach:
             raise DerainError(
                 f"frames must be at least {2 * architecture.reach + 1} for {self.network}"
             )
-        if not architecture and (self.orl or self.frames > 1):
+        if self.network not in DERAINERS and (self.orl or self.frames > 1):
             raise DerainError(f"{self.network} takes neither orl nor frames")
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, recipe: str | Path, changes: Sequence[str] = ()) -> Self:
+        """`recipe` is a file, or the name of an installed one. A change reads `key=value`."""
+        installed = {path.stem: path for path in sorted(FOLDER.glob("*.toml"))}
+        path = Path(recipe) if Path(recipe).is_file() else installed.get(Path(recipe).stem)
+        if not path or (path.parent == FOLDER and Path(recipe).parent.name not in ("", "recipes")):
+            raise DerainError(f"{recipe}: not a file or a recipe's name ({', '.join(installed)})")
         try:
             table = tomllib.loads(path.read_text("utf-8-sig"))
+            for change in changes:
+                table |= _parse(change)
             if unknown := table.keys() - {field.name for field in fields(cls)}:
                 raise DerainError(f"unknown key {min(unknown)!r}")
             values: dict = {k: tuple(v) if isinstance(v, list) else v for k, v in table.items()}
             return cls(**values)
         except (DerainError, ValueError) as error:
-            raise DerainError(f"{path}: {error}") from error
+            raise DerainError(f"{recipe}: {error}") from error
+
+
+def _parse(change: str) -> dict[str, object]:
+    """A line of TOML. A word needs no quotes, as a shell would take them away."""
+    key, equals, value = (part.strip() for part in change.partition("="))
+    if not equals:
+        raise DerainError(f"a change must read key=value, not {change!r}")
+    try:
+        return {key: tomllib.loads(f"value = {value}")["value"]}
+    except tomllib.TOMLDecodeError:
+        return {key: value}

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import av
-import numpy as np
 from av.video.reformatter import ColorRange, Interpolation
 
 from derain.video import matrices
@@ -67,15 +66,9 @@ def matrix(frame: av.VideoFrame) -> int:
     return BT709 if frame.width >= 1280 or frame.height > 576 else BT601
 
 
-def split(change: np.ndarray, frame: av.VideoFrame) -> list[np.ndarray]:
-    """A change of RGB (H, W, 3) as changes of `frame`'s planes, in units of black to white."""
-    red, green, blue = np.moveaxis(change, 2, 0)
-    if frame.format.is_rgb:
-        return [green, blue, red]
-    r, b = {BT709: (0.2126, 0.0722), BT2020: (0.2627, 0.0593)}.get(matrix(frame), (0.299, 0.114))
-    luma = r * red + (1 - r - b) * green + b * blue
-    gain = 0.5 if is_full_range(frame) else 112 / 219
-    return [luma, (blue - luma) * (gain / (1 - b)), (red - luma) * (gain / (1 - r))]
+def red_and_blue(frame: av.VideoFrame) -> tuple[float, float]:
+    """Their shares of the frame's luma."""
+    return {BT709: (0.2126, 0.0722), BT2020: (0.2627, 0.0593)}.get(matrix(frame), (0.299, 0.114))
 
 
 def convert(

@@ -8,12 +8,13 @@ from itertools import product
 from typing import Any, Self
 
 import av
-import cv2
 import numpy as np
 from av.codec import find_best_pix_fmt_of_list
 
-from derain.frames.frame import Orientation, darken
+from derain.frames.frame import Chroma, Orientation
 from derain.frames.picture import Picture
+from derain.frames.planar import Levels, Planar
+from derain.frames.tint import Tint
 from derain.video import colour
 from derain.video.stills.still import Still
 
@@ -56,30 +57,20 @@ class Decoded:
                 setattr(item, stamp, ticks + round(seconds / item.time_base))
 
     def luma(self) -> np.ndarray:
-        planes = self._planes()
-        if len(planes) == 3:
-            planes = [cv2.cvtColor(cv2.merge([planes[2], *planes[:2]]), cv2.COLOR_RGB2GRAY)]
-        black, span = self._levels()
-        luma = np.subtract(self._laid_out(planes[0]), black, dtype=np.float32)
-        luma *= 1 / span
-        return luma
+        return self._planar().luma()
+
+    def luma8(self) -> np.ndarray:
+        return self._planar().luma8()
 
     def rgb(self) -> np.ndarray:
-        return self._laid_out(colour.convert(self.frame, "gbrpf32le").to_ndarray())
+        return self._planar().laid_out(colour.convert(self.frame, "gbrpf32le").to_ndarray())
 
-    def subtract(self, rain: np.ndarray, strength: float) -> None:
-        rain = self.orientation.stored(rain)
-        if self.frame.interlaced_frame:
-            fields, rain = rain, np.empty_like(rain)
-            rain[::2], rain[1::2] = np.array_split(fields, 2)
+    def chroma(self) -> Chroma | None:
+        return self._planar().chroma()
+
+    def subtract(self, rain: np.ndarray, strength: float, tint: Tint | None = None) -> None:
         self.frame.make_writable()  # the decoder still predicts from these planes
-        top = 2 ** colour.depth(self.frame.format) - 1
-        planes = self._planes(chroma=rain.ndim == 3)
-        changes = colour.split(rain, self.frame) if rain.ndim == 3 else [rain] * 3
-        for plane, change in zip(planes, changes, strict=False):
-            if change.shape != plane.shape:
-                change = cv2.resize(change, plane.shape[::-1], interpolation=cv2.INTER_AREA)
-            plane[...] = darken(plane, change, strength * self._levels()[1], top)
+        self._planar().subtract(rain, strength, tint)
 
     def to_picture(self) -> Picture:
         """Upright BGR, BGRA or grey, in 16 bits if the video has more than 8."""
@@ -120,26 +111,19 @@ class Decoded:
     def like_luma(self, upright: np.ndarray) -> np.ndarray:
         """A plane that matches `to_picture`, laid out as `luma` is."""
         interlaced = self.frame.interlaced_frame
-        return self._laid_out(self.orientation.stored(upright)) if interlaced else upright
+        return self._planar().laid_out(self.orientation.stored(upright)) if interlaced else upright
 
-    def _laid_out(self, pixels: np.ndarray) -> np.ndarray:
-        if self.frame.interlaced_frame:  # each field is aligned with its own kind
-            pixels = np.concatenate([pixels[::2], pixels[1::2]])
-        return self.orientation.upright(pixels)
-
-    def _planes(self, chroma: bool = False) -> list[np.ndarray]:
-        """Views of the planes that carry brightness, and with `chroma` those of colour too."""
-        layout = self.frame.format
-        dtype = np.uint8 if colour.depth(layout) <= 8 else np.uint16
-        count = 3 if layout.is_rgb or chroma else 1
-        return [plane_view(p, dtype) for p in self.frame.planes[:count]]
-
-    def _levels(self) -> tuple[int, int]:
-        """The code for black, and the number of steps from there to white."""
-        bits = colour.depth(self.frame.format)
-        if colour.is_full_range(self.frame):
-            return 0, 2**bits - 1
-        return 16 << (bits - 8), 219 << (bits - 8)
+    def _planar(self) -> Planar:
+        """A view of the planes, without any alpha."""
+        frame, layout = self.frame, self.frame.format
+        bits = colour.depth(layout)
+        planes = [plane_view(p, np.uint8 if bits <= 8 else np.uint16) for p in frame.planes[:3]]
+        if layout.is_rgb:  # FFmpeg's order is green, blue, red
+            planes = [planes[2], *planes[:2]]
+        levels, shares = Levels.of(bits, colour.is_full_range(frame)), colour.red_and_blue(frame)
+        return Planar(
+            planes, levels, layout.is_rgb, shares, self.orientation, frame.interlaced_frame
+        )
 
 
 def as_decoded(frame: Still | Decoded) -> Decoded:

@@ -1,6 +1,15 @@
 """What each network takes and gives, for code that must not import PyTorch."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self, get_args
+
+from derain.alignment.stack import Method
+from derain.errors import DerainError
+
+HINTS = 5  # the numbers in a rain hint; `rain.hints` defines them
+GREY, FRAME_GAIN, DIFFERENCE_GAIN = 0.45, 2, 6  # how a stack is scaled as it enters a network
+_MOST_RADIUS = 8
 
 
 @dataclass(frozen=True)
@@ -9,26 +18,73 @@ class Architecture:
 
     name: str
     colours: int  # 1 is luma and 3 is RGB, in the first planes and in the rain
-    radius: int  # neighbours on each side that are aligned into a frame's planes
     reach: int  # neighbours on each side whose encoded features are fused
-    motion: bool  # whether alignment is finer, and the planes end in the nearest flows
     tile: int  # the longest side that goes through whole
     halo: int  # the overlap of tiles
     cost: int  # roughly its time on a CPU, against `fast`
 
+    # A weights file states the rest.
+    radius: int  # neighbours on each side that are aligned into a frame's planes
+    alignment: Method
+    hinted: bool  # whether it takes the detector's description of the shot's rain
+    chroma: bool  # whether the streaks' colour is fitted to its luma layer and removed too
+
+    @property
+    def pictures(self) -> int:
+        """The planes that hold pixels. Any further ones hold flow."""
+        return self.colours * (2 * self.radius + 1)
+
     @property
     def planes(self) -> int:
-        return self.colours * (2 * self.radius + 1) + 4 * self.motion
+        return self.pictures + (4 if self.alignment == "fine" else 0)
 
     @property
     def context(self) -> int:
         """Neighbours on each side that an output frame depends on."""
         return self.radius + self.reach
 
+    def description(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("radius", "alignment", "hinted", "chroma")}
 
-FAST = Architecture("fast", colours=1, radius=2, reach=0, motion=False, tile=4096, halo=80, cost=1)
-BEST = Architecture("best", colours=1, radius=2, reach=1, motion=True, tile=2048, halo=176, cost=22)
-PAPER = Architecture(
-    "paper", colours=3, radius=0, reach=1, motion=False, tile=1280, halo=96, cost=800
+    def described_by(self, description: object) -> Self:
+        """This network as a file describes it."""
+        if not isinstance(description, Mapping) or description.keys() != self.description().keys():
+            raise DerainError(f"its architecture must state {', '.join(self.description())}")
+        other = replace(self, **description)
+        radii = range(1, _MOST_RADIUS + 1) if self.radius else [0]
+        if not (
+            type(other.radius) is int
+            and other.radius in radii
+            and other.alignment in get_args(Method)
+            and (other.alignment == "fine") == (self.alignment == "fine")
+            and type(other.hinted) is type(other.chroma) is bool
+            and (self.radius or other == self)
+        ):
+            raise DerainError(f"{dict(description)} does not describe a {self.name} network")
+        return other
+
+    def in_format_1(self) -> Self:
+        """This network as the files of format 1, which describe none, hold it."""
+        alignment: Method = "dense" if self.alignment == "sparse" else self.alignment
+        return replace(self, alignment=alignment, hinted=False, chroma=False)
+
+
+FAST = Architecture(
+    "fast",
+    colours=1,
+    reach=0,
+    tile=4096,
+    halo=80,
+    cost=1,
+    radius=2,
+    alignment="sparse",
+    hinted=True,
+    chroma=True,
 )
-ARCHITECTURES = {architecture.name: architecture for architecture in (FAST, BEST, PAPER)}
+BEST = replace(FAST, name="best", reach=1, tile=2048, halo=176, cost=16, alignment="fine")
+PAPER = replace(
+    FAST.in_format_1(), name="paper", colours=3, reach=1, tile=1280, halo=96, cost=800, radius=0
+)
+DETECTOR = replace(FAST, name="detector", radius=1, hinted=False, chroma=False)
+DERAINERS = {architecture.name: architecture for architecture in (FAST, BEST, PAPER)}
+ARCHITECTURES = DERAINERS | {DETECTOR.name: DETECTOR}

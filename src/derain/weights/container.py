@@ -29,6 +29,6 @@ def read(
             header = (file.metadata() or {}).get("derain", "{}")
             tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
         facts = json.loads(header)
-    except (SafetensorError, TypeError, ValueError) as error:
+    except (SafetensorError, AttributeError, TypeError, ValueError) as error:
         raise DerainError(f"{path}: damaged, or not a safetensors file ({error})") from error
     return unstamp(facts, path, kind, keys, optional), tensors

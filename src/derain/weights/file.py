@@ -9,11 +9,13 @@ from typing import Self
 import numpy as np
 
 from derain.errors import DerainError
+from derain.formats import Facts
 from derain.weights import container
 from derain.weights.architectures import ARCHITECTURES, Architecture
 
 FOLDER = Path(__file__).parent / "bundled"
 BUNDLED = {name: FOLDER / f"{name}.safetensors" for name in ("fast", "best")}
+DETECTOR_FILE = FOLDER / "detector.safetensors"
 NETWORKS = (*ARCHITECTURES, "spynet")
 PARTS = ("flow", "dilation", "shift")  # of `paper`, which Table V switches off
 _RANGES = "peaks/"
@@ -30,23 +32,29 @@ class Weights:
     channels: tuple[int, ...]
     tensors: dict[str, np.ndarray]
     without: tuple[str, ...] = ()
-    ranges: dict[str, np.ndarray] = field(default_factory=dict)  # of kernels' inputs, for int8
+    # The greatest magnitude of each kernel's input channels, for running on 8-bit integers.
+    ranges: dict[str, np.ndarray] = field(default_factory=dict)
+    described: Architecture | None = None  # None is the network as it is trained today
 
     @property
     def architecture(self) -> Architecture:
         if self.network not in ARCHITECTURES:
             raise DerainError(f"these weights are for {self.network}, which removes no rain")
-        return ARCHITECTURES[self.network]
+        return self.described or ARCHITECTURES[self.network]
 
     def digest(self) -> str:
+        """It tells weights apart, and stays the same when a file is saved in a newer format."""
         digest = hashlib.sha256(repr((self.network, self.without)).encode())
         for _, array in sorted(self._arrays().items()):
             digest.update(array.tobytes())
         return digest.hexdigest()[:12]
 
     def save(self, path: Path) -> None:
-        facts = {"network": self.network, "channels": self.channels}
-        facts |= {"without": self.without} if self.without else {}
+        facts: dict[str, object] = {"network": self.network, "channels": self.channels}
+        if self.without:
+            facts["without"] = self.without
+        if self.network in ARCHITECTURES:
+            facts["architecture"] = self.architecture.description()
         container.write(path, "weights", facts, self._arrays())
 
     def _arrays(self) -> dict[str, np.ndarray]:
@@ -58,18 +66,21 @@ class Weights:
         path = BUNDLED.get(model, Path(model)) if isinstance(model, str) else Path(model)
         if model == "paper" and not path.is_file():
             raise DerainError(
-                "no paper weights are bundled; train them with `derain train recipes/paper.toml "
+                "no paper weights are bundled; train them with `derain train paper "
                 "--data FOOTAGE -o runs/paper` (see docs/paper.md), "
                 "and pass --model runs/paper/weights.safetensors"
             )
         if not path.is_file():
             raise DerainError(f"{model}: not a weights file or a model name ({', '.join(BUNDLED)})")
-        facts, tensors = container.read(path, "weights", {"network", "channels"}, {"without"})
+        optional = {"without", "architecture"}
+        facts, tensors = container.read(path, "weights", {"network", "channels"}, optional)
         network, channels, without = facts["network"], facts["channels"], facts.get("without", [])
         if network not in NETWORKS:
             raise DerainError(f"{path}: holds the network {network!r}; upgrade derain")
         if not isinstance(channels, list) or not isinstance(without, list):
             raise DerainError(f"{path}: 'channels' and 'without' must be lists")
+        if odd := {tensor.dtype.name for tensor in tensors.values() if tensor.dtype.kind != "f"}:
+            raise DerainError(f"{path}: holds weights of the type {min(odd)}, not floats")
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise DerainError(f"{path}: holds weights that are not finite")
         tensors = {name: tensor.astype(np.float32) for name, tensor in tensors.items()}
@@ -77,4 +88,17 @@ class Weights:
         ranges = {name.removeprefix(_RANGES): tensors.pop(name) for name in names}
         if not all((array > 0).all() for array in ranges.values()):
             raise DerainError(f"{path}: holds ranges that are not above 0")
-        return cls(network, tuple(channels), tensors, tuple(without), ranges)
+        try:
+            described = architecture_in(facts, network)
+        except DerainError as error:
+            raise DerainError(f"{path}: {error}") from error
+        return cls(network, tuple(channels), tensors, tuple(without), ranges, described)
+
+
+def architecture_in(facts: Facts, network: str) -> Architecture | None:
+    """The architecture of a weights file or a checkpoint. SPyNet has none."""
+    if not (architecture := ARCHITECTURES.get(network)):
+        return None
+    if facts.version == 1:
+        return architecture.in_format_1()
+    return architecture.described_by(facts.get("architecture"))

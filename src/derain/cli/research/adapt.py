@@ -1,7 +1,6 @@
 """`derain adapt`."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +14,7 @@ _ROWS = {
     "streaks_removed": "Streaks removed in held-out frames, %",
     "dry": "Rendered dry scenes left alone, dB",
     "rendered": "Rendered rain removed, dB",
+    "lookalikes": "Rendered look-alikes kept, %",
 }
 
 
@@ -42,7 +42,9 @@ def adapt(
     with staged(output) as scratch:  # so that a folder that cannot be written to fails at once
         result = adaptation.adapt(footage, Weights.load(model), minutes, device, quiet)
         result.weights.save(scratch)
-    before, after = asdict(result.before), asdict(result.after)
+    before, after = (
+        {key: getattr(marks, key) for key in _ROWS} for marks in (result.before, result.after)
+    )
     if as_json:
         print(json.dumps({"gained": result.gained, "before": before, "after": after}))
         return

@@ -10,7 +10,7 @@ from derain.errors import needs_extra
 
 
 def train(
-    recipe: Annotated[Path, Argument(help="A TOML recipe, such as recipes/fast.toml.")],
+    recipe: Annotated[str, Argument(help="A recipe's name, such as paper, or a TOML file.")],
     data: Annotated[Path, Option(help="Rain-free videos and photographs, or a paired data set.")],
     output: Annotated[Path, Option("--output", "-o", help="The run's folder.")],
     start: Annotated[
@@ -18,6 +18,11 @@ def train(
     ] = None,
     flow: Annotated[Path | None, Option(help="SPyNet weights for the paper network.")] = None,
     real: Annotated[Path | None, Option(help="Unlabelled rainy footage, for ORL.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="Replaces the recipe's steps.")] = None,
+    changes: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Replaces one key of the recipe. Repeatable."),
+    ] = None,
     minutes: Annotated[
         float | None, Option(min=0.001, help="Fit the whole schedule into this time.")
     ] = None,
@@ -30,7 +35,7 @@ def train(
     """Train a model on synthetic rain, or on pairs. The same command resumes a run.
 
     \b
-    derain train recipes/fast.toml --data footage -o runs/mine --minutes 10
+    derain train fast-tune --start fast --data footage -o runs/mine --minutes 10
     """
     with needs_extra("train"):
         from derain.training import loop
@@ -38,5 +43,5 @@ def train(
         from derain.training.supply.inputs import Inputs
 
     resources = loop.Resources(device, devices, workers, minutes, quiet, nodes)
-    plan = Recipe.load(recipe)
+    plan = Recipe.load(recipe, [*(changes or []), *([f"steps={steps}"] if steps else [])])
     print(loop.train(plan, Inputs.load(plan, data, real, start, flow), output, resources))

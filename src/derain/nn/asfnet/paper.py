@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from derain.nn.asfnet.spynet import SPyNet, normalise, spread
 from derain.nn.blocks import Gate, Residual, conv, temporal_shift
-from derain.nn.network import Derainer, Features
+from derain.nn.network import Features, FrameNetwork
 from derain.nn.sampling import deformable_conv, warp
 from derain.weights.architectures import PAPER
 from derain.weights.file import PARTS
@@ -14,7 +14,7 @@ from derain.weights.file import PARTS
 MAX_RESIDUAL = 25  # pixels by which an offset may leave the flow
 
 
-class Paper(Derainer):
+class Paper(FrameNetwork):
     """Its planes are RGB in 0..1, with sides that are multiples of 8.
 
     `channels` are the width of the features, a multiple of 8, and SPyNet's width. `without`
@@ -44,7 +44,7 @@ class Paper(Derainer):
         frame = normalise(planes).contiguous(memory_format=torch.channels_last)
         return (torch.cat([frame, self.extract(frame)], 1),)
 
-    def decode(self, *features: Tensor) -> Tensor:
+    def decode(self, *features: Tensor, hint: Tensor | None = None) -> Tensor:
         present, past, future = features
         slots = [self._aligned(present, past), present[:, 3:], self._aligned(present, future)]
         if self.gate:

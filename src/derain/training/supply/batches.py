@@ -3,33 +3,35 @@
 import math
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from derain.rain.hints import mirrored
 from derain.rain.rng import Rng
 from derain.training.recipe import Recipe
-from derain.training.supply.examples import clip_length, make_examples, make_flow_example
-from derain.training.supply.sources import Rendered, Source
-from derain.weights.architectures import ARCHITECTURES
+from derain.training.supply.examples import Examples, clip_length, make_examples, make_flow_example
+from derain.training.supply.sources import Paired, Rendered, Source
+from derain.weights.architectures import Architecture
 
 _BURST = 24  # clips; with fewer, cores wait for the last one
 
 
 @dataclass
-class Clips(Dataset[Tensor]):
+class Clips(Dataset[Examples]):
     """The endless supply of one device."""
 
     source: Source
     recipe: Recipe
+    architecture: Architecture | None  # SPyNet has none
     rank: int
 
-    def __getitem__(self, index: int) -> Tensor:
+    def __getitem__(self, index: int) -> Examples:
         recipe, rng = self.recipe, Rng(f"clip {self.recipe.seed} {self.rank} {index}")
-        if architecture := ARCHITECTURES.get(recipe.network):
+        if architecture := self.architecture:
             clips = self.source.sample(clip_length(architecture, recipe.frames), recipe.side, rng)
             return make_examples(*clips, architecture, rng)
         assert isinstance(self.source, Rendered)
@@ -38,8 +40,8 @@ class Clips(Dataset[Tensor]):
 
 def batches(
     clips: Clips, devices: int, first_step: int, workers: int, device: torch.device
-) -> Iterator[Tensor]:
-    """This device's share of each batch from `first_step` on: (N, frames, P + C, crop, crop).
+) -> Iterator[Examples]:
+    """This device's share of each batch from `first_step` on.
 
     Rendering a clip can cost more than learning from it, so crops come from a pool of recent
     clips, in which the oldest make way for fresh ones.
@@ -47,19 +49,29 @@ def batches(
     recipe = clips.recipe
     size, rate = math.ceil(recipe.pool / devices), recipe.fresh / devices
     made = int(first_step * rate)
-    loader = DataLoader(clips, None, sampler=count(made), num_workers=workers)
-    supply = iter(loader) if workers else _in_bursts(clips, made)
-    pool: dict[int, Tensor] = {}
+    supply = _in_bursts(clips, made)
+    if workers:
+        supply = iter(DataLoader(clips, None, sampler=count(made), num_workers=workers))
+    pool: dict[int, Examples] = {}
     for step in count(first_step):
         while made < size + int(step * rate):
-            pool[made % size] = next(supply).to(device, copy=True)
+            pool[made % size] = Examples(*(part.to(device, copy=True) for part in next(supply)))
             made += 1
         rng = Rng(f"batch {recipe.seed} {clips.rank} {step}")
         picks = (pool[rng.randrange(size)] for _ in range(math.ceil(recipe.batch / devices)))
-        yield crop(picks, recipe, rng)
+        yield crop(picks, recipe, clips.architecture, rng)
 
 
-def _in_bursts(clips: Clips, first: int) -> Iterator[Tensor]:
+def validation_batch(clips: Clips, device: torch.device) -> Examples:
+    """Always the same examples, from clips that training never draws."""
+    source = clips.source.held_out() if isinstance(clips.source, Paired) else clips.source
+    others, count = replace(clips, source=source, rank=-1), min(max(clips.recipe.batch, 4), 32)
+    picks = (others[i] for i in range(count))
+    batch = crop(picks, clips.recipe, clips.architecture, Rng("validation"))
+    return Examples(*(part.to(device) for part in batch))
+
+
+def _in_bursts(clips: Clips, first: int) -> Iterator[Examples]:
     """Render several clips at once between steps: one clip is too small to share among cores,
     and rendering during a step holds up all of the network's threads."""
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
@@ -67,16 +79,33 @@ def _in_bursts(clips: Clips, first: int) -> Iterator[Tensor]:
             yield from list(pool.map(clips.__getitem__, range(start, start + _BURST)))
 
 
-def crop(picks: Iterable[Tensor], recipe: Recipe, rng: Rng) -> Tensor:
+def crop(
+    picks: Iterable[Examples], recipe: Recipe, architecture: Architecture | None, rng: Rng
+) -> Examples:
     """A batch of one random piece from each, mirrored at random."""
 
-    def piece(examples: Tensor) -> Tensor:
-        start = rng.randint(0, len(examples) - recipe.frames)
-        y, x = (rng.randint(0, side - recipe.crop) for side in examples.shape[2:])
-        return examples[start : start + recipe.frames, :, y : y + recipe.crop, x : x + recipe.crop]
+    def piece(pictures: Tensor) -> Tensor:
+        start = rng.randint(0, len(pictures) - recipe.frames)
+        y, x = (rng.randint(0, side - recipe.crop) for side in pictures.shape[2:])
+        return pictures[start : start + recipe.frames, :, y : y + recipe.crop, x : x + recipe.crop]
 
-    batch = torch.stack([piece(examples) for examples in picks])
-    architecture = ARCHITECTURES.get(recipe.network)
-    if architecture and not architecture.motion:  # planes of flow would need their signs changed
-        batch = batch.flip([axis for axis in (3, 4) if rng.chance(0.5)])
-    return batch.float()
+    pieces, hints = zip(*((piece(pick.pictures), pick.hint) for pick in picks), strict=True)
+    pictures, hint = torch.stack(pieces), torch.stack(hints)
+    if architecture:
+        # The last axis runs along x, whose flows are the first and third planes of flow.
+        for axis, first_flow in ((4, architecture.pictures), (3, architecture.pictures + 1)):
+            if rng.chance(0.5):
+                pictures, hint = pictures.flip(axis), mirrored(hint)
+                pictures[:, :, first_flow : architecture.planes : 2] *= -1
+    return Examples(pictures.float(), hint)
+
+
+def as_estimated(hints: Tensor, rng: Rng) -> Tensor:
+    """True hints (N, 5) as the detector gives them: inexact, and at times unknown.
+
+    A dry clip takes another's hint, as it may be the sheltered part of a rainy shot.
+    """
+    dry = (hints == 0).all(1, keepdim=True)
+    noise = rng.randn(*hints.shape) * torch.tensor([0.12, 0.12, 0.3, 0.25, 0.3])
+    known = rng.rand(len(hints), 1) > 0.1
+    return (hints.roll(1, 0).where(dry, hints) + noise.to(hints.device)) * known.to(hints.device)

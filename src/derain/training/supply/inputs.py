@@ -11,12 +11,12 @@ from torch import Tensor
 from derain.data.layouts import find_unlabelled
 from derain.errors import DerainError
 from derain.nn.asfnet.spynet import read_spynet
-from derain.nn.assembly import build, load_into
+from derain.nn.assembly import build, load_into, start_from
 from derain.nn.network import Network
 from derain.training.recipe import Recipe
 from derain.training.supply.footage import fingerprint, load_clip
 from derain.training.supply.sources import Rendered, Source, open_source
-from derain.weights.architectures import ARCHITECTURES
+from derain.weights.architectures import ARCHITECTURES, Architecture
 from derain.weights.file import Weights
 
 
@@ -26,6 +26,7 @@ class Inputs:
     real: Sequence[Tensor] = ()  # unlabelled rainy clips, for ORL
     start: Weights | None = None
     flow: Weights | None = None  # of the SPyNet in `paper`
+    architecture: Architecture | None = None  # None is the network as it is trained today
 
     @classmethod
     def load(
@@ -46,6 +47,11 @@ class Inputs:
         weights = (
             (Weights.load(start) if architecture else read_spynet(Path(start))) if start else None
         )
+        if recipe.start_digest and (not weights or weights.digest() != recipe.start_digest):
+            raise DerainError(
+                f"this recipe starts from the weights with the digest {recipe.start_digest}; "
+                "pass them as --start, or begin from others with --set start_digest="
+            )
         motion = read_spynet(flow) if flow else None
         colours = architecture.colours if architecture else 3
         source = open_source(data, recipe, colours)
@@ -54,11 +60,11 @@ class Inputs:
         clips = [load_clip(clip, colours) for clip in find_unlabelled(real)] if real else []
         return cls(source, clips, weights, motion)
 
-    def first_network(self, recipe: Recipe) -> Network:
+    def first_network(self, recipe: Recipe, architecture: Architecture | None = None) -> Network:
         torch.manual_seed(recipe.seed)
-        network = build(recipe.network, recipe.channels, recipe.without)
+        network = build(recipe.network, recipe.channels, recipe.without, architecture)
         if self.start:
-            load_into(network, self.start)
+            start_from(network, self.start)
         if self.flow:
             load_into(network.flow, self.flow)  # type: ignore[arg-type]
         return network

@@ -19,6 +19,8 @@ from derain.rain.showers import sample_weather
 from derain.training.recipe import Recipe
 from derain.training.supply.footage import excerpt, fingerprint, load_footage, to_tensor
 
+_FILMED = ("varied", "faint")  # the ranges of rain that also go through a camera and its encoder
+
 
 class Source(Protocol):
     def sample(self, frames: int, side: int, rng: Rng) -> tuple[Tensor, Tensor]:
@@ -35,7 +37,7 @@ class Rendered:
 
     def sample(self, frames: int, side: int, rng: Rng) -> tuple[Tensor, Tensor]:
         # To a network, 4K is a smaller picture enlarged: scene, motion and rain alike.
-        enlarged = self.rain == "varied" and rng.chance(0.12)
+        enlarged = self.rain in _FILMED and rng.chance(0.1)
         drawn = round(side / rng.log_uniform(2, 5)) if enlarged else side
         return self.rain_on(sample_scene(self.footage, frames, (drawn, drawn), rng), rng, side)
 
@@ -45,7 +47,7 @@ class Rendered:
             rainy, scene = (
                 F.interpolate(c, side, mode="bicubic").clamp(0, 1) for c in (rainy, scene)
             )
-        return record(rainy, scene, rng) if self.rain == "varied" else (rainy, scene)
+        return record(rainy, scene, rng) if self.rain in _FILMED else (rainy, scene)
 
     def fingerprint(self) -> str:
         return fingerprint([tuple(clip.shape) for clip in self.footage])
@@ -57,6 +59,10 @@ class Paired:
 
     pairs: Sequence[Pair]
     colours: int
+    tests: Sequence[Pair] = ()
+
+    def held_out(self) -> "Paired":
+        return Paired(self.tests or self.pairs, self.colours)
 
     def sample(self, frames: int, side: int, rng: Rng) -> tuple[Tensor, Tensor]:
         pair = rng.choice(self.pairs)
@@ -81,6 +87,6 @@ def open_source(data: Path, recipe: Recipe, colours: int) -> Source:
         return Rendered(load_footage(data, colours), recipe.rain, recipe.dry)
     if not (pairs := [pair for pair in paired if pair.split != "test"]):
         raise DerainError(f"{data}: has only test clips, which are never trained on")
-    for pair in pairs:
+    for pair in paired:
         pair.check()
-    return Paired(pairs, colours)
+    return Paired(pairs, colours, [pair for pair in paired if pair.split == "test"])

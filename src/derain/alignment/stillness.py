@@ -1,0 +1,105 @@
+"""Find flow only where the picture moves. Most of what a fixed camera sees does not."""
+
+import cv2
+import numpy as np
+
+from derain.alignment.flow import Pyramid, lucas_kanade, search
+from derain.alignment.warp import CELL, halve
+
+Box = tuple[slice, slice]  # rows and columns of flow cells
+
+_TILE = 4  # flow cells along a side of the tiles that are judged
+_LEAST_STEP = 0.2  # pixels; a smaller step is not worth the blur of a warp
+_LEAST_SHARE = 0.5  # of a tile's change that one step must explain, which rain does not reach
+_BROAD_CHANGE = 20  # grey levels over 12x12 pixels: something too fast for one step to explain
+_LEAST_CELLS = 8  # along a side of the region in which flow is searched
+_MOST_TILES = 0.4  # if a greater share moves, the camera does
+_MOST_FAST_TILES = 0.2  # if a greater share needs a search, the whole picture gets one
+_LONGEST_STEP = 2.0  # pixels, which Lucas-Kanade finds without a search
+_STRONG_CHANGE = 6  # grey levels; a fainter change that looks like a long step is a streak
+_BROAD_AREA = 70  # of a tile, out of 255, that must change so
+_BOX_COST = 1000  # the fixed cost of a box, in cells
+_COARSE_FROM = 120  # quarter-size pixels along the shorter side
+_SQUARE = np.ones((3, 3), np.uint8)
+_MARGIN = np.ones((5, 5), np.uint8)
+
+
+def estimate_where_moving(first: Pyramid, second: Pyramid) -> np.ndarray:
+    """Like `estimate`, but exactly zero in still tiles, and searched only around the fast ones."""
+    rows, columns = (side // 2 for side in first.quarter.shape)
+    flow = np.zeros((rows, columns, 2), np.float32)
+    moving, fast, camera_moves = _judge_tiles(first.quarter, second.quarter)
+    if not (camera_moves or moving.any()):
+        return flow
+
+    def cells_of(tiles: np.ndarray) -> np.ndarray:
+        cells = tiles.astype(np.uint8).repeat(_TILE, 0).repeat(_TILE, 1)[:rows, :columns]
+        return cv2.dilate(cells, _MARGIN)
+
+    for box in _boxes(cells_of(fast), everywhere=fast.mean() > _MOST_FAST_TILES):
+        pair = _crop(first.quarter, box, 2), _crop(second.quarter, box, 2)
+        flow[box] = (
+            _search_coarsely(*pair) if min(pair[0].shape) >= _COARSE_FROM else search(*pair, 8)
+        )
+    cells = cells_of(moving)
+    for box in _boxes(cells, everywhere=camera_moves):
+        flow[box] = lucas_kanade(_crop(first.half, box, 4), _crop(second.half, box, 4), flow[box])
+    return flow if camera_moves else cv2.copyTo(flow, cells)
+
+
+def _search_coarsely(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """`search` at an eighth of the size, which a large picture's motion is smooth enough for."""
+    flow = search(halve(first), halve(second), 6) * 2
+    return cv2.resize(flow, (first.shape[1] // 2, first.shape[0] // 2))
+
+
+def _boxes(cells: np.ndarray, everywhere: bool) -> list[Box]:
+    """Boxes around the cells that are set, or one box around all cells if that is quicker."""
+    rows, columns = cells.shape
+    if not everywhere:
+        found = cv2.connectedComponentsWithStats(cells)[2][1:, :4].tolist()
+        if sum(width * height + _BOX_COST for *_, width, height in found) < cells.size:
+            return [(_span(y, h, rows), _span(x, w, columns)) for x, y, w, h in found]
+    return [(slice(0, rows), slice(0, columns))]
+
+
+def _judge_tiles(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Of two quarter-size pictures: the tiles that move, those of them that need a search, and
+    whether the camera moves, in which case the other tiles are only too plain to show it."""
+    side = 2 * _TILE
+    margins = 0, -first.shape[0] % side, 0, -first.shape[1] % side
+    first, second = (cv2.copyMakeBorder(f, *margins, cv2.BORDER_REFLECT) for f in (first, second))
+    broad = cv2.erode(cv2.absdiff(first, second), _SQUARE) > _BROAD_CHANGE
+
+    # One Lucas-Kanade step from rest, for each tile as a whole.
+    scene = cv2.min(first, second).astype(np.float32)  # a streak brightens only one of them
+    change = cv2.subtract(first, second, dtype=cv2.CV_32F)
+    dx, dy = (cv2.Sobel(scene, -1, x, 1 - x, ksize=1, scale=0.5) for x in (1, 0))
+    pairs = (dx, dx), (dx, dy), (dy, dy), (dx, change), (dy, change), (change, change)
+    xx, xy, yy, x, y, energy = (_tile_means(a * b, side) for a, b in pairs)
+    xx, yy = xx + 1, yy + 1
+    step_x, step_y = (yy * x - xy * y) / (xx * yy - xy**2), (xx * y - xy * x) / (xx * yy - xy**2)
+    step = np.hypot(step_x, step_y) * (CELL / 2)
+    explained = step_x * x + step_y * y > _LEAST_SHARE * energy
+    fast = explained & (step > _LONGEST_STEP) & (energy > _STRONG_CHANGE**2)
+    fast |= _tile_means(broad * np.uint8(255), side) > _BROAD_AREA
+    moving = (explained & (step > _LEAST_STEP)) | fast
+    textured = xx + yy >= np.quantile(xx + yy, 0.25)
+    drift = np.hypot(*np.median([step_x[textured], step_y[textured]], axis=1)) * (CELL / 2)
+    return moving, fast, bool(drift > 0.75 * _LEAST_STEP or moving.mean() > _MOST_TILES)
+
+
+def _tile_means(picture: np.ndarray, factor: int) -> np.ndarray:
+    """`factor` is a power of two, and is reached in the halvings that OpenCV has fast code for."""
+    return picture if factor == 1 else _tile_means(halve(picture), factor // 2)
+
+
+def _span(start: int, length: int, limit: int) -> slice:
+    length = max(length, _LEAST_CELLS)
+    start = min(start, limit - length)
+    return slice(start, start + length)
+
+
+def _crop(picture: np.ndarray, box: Box, scale: int) -> np.ndarray:
+    rows, columns = (slice(span.start * scale, span.stop * scale) for span in box)
+    return np.ascontiguousarray(picture[rows, columns])

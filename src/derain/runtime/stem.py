@@ -1,0 +1,74 @@
+"""Run a network's first layer, `Shift`, directly on 8-bit luma.
+
+That layer is linear in the frame and in the greater and the lesser of each pair of neighbours. So
+its differences and gains fold into one kernel, and no picture is ever converted to floats.
+"""
+
+import cv2
+import numpy as np
+import openvino as ov
+from openvino import opset13 as ops
+
+from derain.runtime.int8 import LEVELS
+from derain.weights.architectures import DIFFERENCE_GAIN, FRAME_GAIN, GREY
+from derain.weights.file import Weights
+
+KERNEL = "shift.embed.weight"
+_STRIDE = 4
+
+
+def interleave(planes: np.ndarray) -> np.ndarray:
+    """An aligned stack (P, H, W) as the stem takes it.
+
+    The planes take turns row by row, and four pixels of a row count as channels. This is a
+    channels-last picture that OpenCV can write without moving any single bytes.
+    """
+    count, height, width = planes.shape
+    rows = np.empty((height, count, width), np.uint8)
+    rows[:, 0] = planes[0]
+    for i in range(1, count, 2):
+        cv2.max(planes[i], planes[i + 1], rows[:, i])
+        cv2.min(planes[i], planes[i + 1], rows[:, i + 1])
+    return rows.reshape(1, height * count, width // _STRIDE, _STRIDE)
+
+
+def stem_on_bytes(conv: ov.Node, weights: Weights, int8: bool) -> ov.op.Parameter:
+    """Replace `conv` by its equal on the result of `interleave`, and return the new input."""
+    kernel = weights.tensors[KERNEL].astype(np.float64)
+    own, others = kernel[:, :1] * (FRAME_GAIN / 255), kernel[:, 1:] * (DIFFERENCE_GAIN / 255)
+    slot = ops.parameter([1, -1, -1, _STRIDE], np.uint8)
+    pixels = ops.convert(ops.transpose(slot, [0, 3, 1, 2]), "f32")
+    if int8:
+        pixels = ops.fake_quantize(pixels, *np.array([0, 255, 0, 255], np.float32), 256)
+        whole, steps, own = _round(own, others)
+        folded = ops.multiply(ops.convert(ops.constant(_laid_out(whole)), "f32"), steps)
+    else:
+        folded = ops.constant(_laid_out(_fold(own, others)).astype(np.float32))
+    strides = [_STRIDE * kernel.shape[1], 1]
+    stem = ops.convolution(pixels, folded, strides, [0, 0], [0, 0], [1, 1])
+    offset = own.sum((1, 2, 3)).reshape(1, -1, 1, 1) * (-255 * GREY)
+    conv.output(0).replace(ops.add(stem, offset.astype(np.float32)).output(0))
+    return slot
+
+
+def _fold(own: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.concatenate([own + others.sum(1, keepdims=True), -others], 1)
+
+
+def _round(own: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The folded kernel as integers, the size of their steps, and `own` as it was rounded.
+
+    The parts are rounded before they are folded, so a scene that does not change still cancels
+    exactly. Each tap's error goes to the next, so that a flat area gathers no bias.
+    """
+    steps = np.abs(_fold(own, others)).max((1, 2, 3), keepdims=True) / (LEVELS - 3) + 1e-20
+    totals = np.rint((own / steps).reshape(len(own), -1).cumsum(1))
+    whole_own = np.diff(totals, prepend=0).reshape(own.shape)
+    whole_others = np.diff(np.rint((others / steps).cumsum(1)), axis=1, prepend=0)
+    whole = _fold(whole_own, whole_others).astype(np.int8)
+    return whole, steps.astype(np.float32), whole_own * steps
+
+
+def _laid_out(kernel: np.ndarray) -> np.ndarray:
+    """From (C, P, 4, 4) to a kernel of one column over the interleaved rows."""
+    return np.ascontiguousarray(kernel.transpose(0, 3, 2, 1).reshape(len(kernel), _STRIDE, -1, 1))
