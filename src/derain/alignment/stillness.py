@@ -84,9 +84,13 @@ def _judge_tiles(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.
     fast = explained & (step > _LONGEST_STEP) & (energy > _STRONG_CHANGE**2)
     fast |= _tile_means(broad * np.uint8(255), side) > _BROAD_AREA
     moving = (explained & (step > _LEAST_STEP)) | fast
-    textured = xx + yy >= np.quantile(xx + yy, 0.25)
-    drift = np.hypot(*np.median([step_x[textured], step_y[textured]], axis=1)) * (CELL / 2)
-    return moving, fast, bool(drift > 0.75 * _LEAST_STEP or moving.mean() > _MOST_TILES)
+    if moving.mean() > _MOST_TILES:
+        return moving, fast, True
+    # A slow pan shows as a step that the other tiles share, beyond the scatter that rain gives.
+    steps = np.stack([step_x[~moving], step_y[~moving]]) * (CELL / 2)
+    drift = np.median(steps, axis=1, keepdims=True)
+    error = 2 * np.median(np.abs(steps - drift)) / np.sqrt(steps.shape[1])
+    return moving, fast, bool(np.abs(drift).max() > max(_LEAST_STEP / 2, 1.5 * error))
 
 
 def _tile_means(picture: np.ndarray, factor: int) -> np.ndarray:
