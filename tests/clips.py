@@ -49,10 +49,11 @@ def write_video(path, clip, codec="libx264", layout="yuv420p", times=None, sound
     with av.open(str(path), "w") as output:
         output.metadata["title"] = "shower"
         video = output.add_stream(codec, 24, extras.get("options", {"crf": "10"}))
-        video.height, video.width, video.pix_fmt = *clip.shape[1:3], layout
-        video.time_base = video.codec_context.time_base = clock
-        video.colorspace = video.color_primaries = video.color_trc = 1
-        video.color_range = span = extras.get("color_range", 1)
+        context = video.codec_context
+        context.height, context.width, context.pix_fmt = *clip.shape[1:3], layout
+        video.time_base = context.time_base = clock
+        context.colorspace = context.color_primaries = context.color_trc = 1
+        context.color_range = span = extras.get("color_range", 1)
         if "rotation" in extras:
             video.set_display_rotation(extras["rotation"])
         audio = output.add_stream(sound, 48_000, layout="mono") if sound else None

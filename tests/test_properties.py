@@ -250,6 +250,17 @@ def test_what_cannot_be_written_is_refused_before_the_first_frame(copy, tmp_path
     assert (done, list(tmp_path.iterdir())) == ([], [source])
 
 
+def test_uneven_frames_keep_their_length_or_are_refused_where_a_format_only_counts(
+    copy, tmp_path, rainy
+):
+    source = write_video(
+        tmp_path / "a.mp4", rainy, times=[0, 20, 40, 60, 300, 400, 680, 700], sound="aac"
+    )
+    assert decode(copy(source, tmp_path / "b.y4m").output)[-1].time == pytest.approx(0.7)
+    with pytest.raises(derain.DerainError, match="unevenly spaced"):
+        copy(source, tmp_path / "b.mxf")
+
+
 def test_an_output_that_differs_from_its_plan_never_takes_its_name(copy, tmp_path, monkeypatch):
     def lose_tags(*_):
         monkeypatch.setattr("derain.video.write.muxer.write_tags", lambda *_: None)

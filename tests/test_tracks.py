@@ -1,5 +1,6 @@
 """Sound, subtitles, data, chapters and attachments are copied, converted, or named in a note."""
 
+import struct
 from contextlib import closing
 from fractions import Fraction
 
@@ -189,3 +190,28 @@ def test_a_camera_may_come_back_with_other_tracks(tmp_path):
             writer.write(frame)
         writer.finish()
     assert beep_time(tmp_path / "c.mkv", after=2) == pytest.approx(2.71, abs=0.005)
+
+
+def test_dvd_subtitles_keep_their_canvas(copy, tmp_path):
+    header = b"size: 720x576\npalette: " + b", ".join([b"ffffff"] * 16) + b"\n"
+    # Two rows of four pixels, and the commands that place and show them.
+    bitmap = bytes.fromhex("001e0006 1111 00000006 01 030123 04fff0 05000003000001 0600040005 ff")
+    plain = ffmpeg(PICTURE, tmp_path / "plain.mkv")
+    with av.open(plain) as source, av.open(tmp_path / "a.mkv", "w") as output:
+        video = output.add_stream_from_template(source.streams[0])
+        subtitles = output.add_stream_from_template(
+            av.open("null", "w", "null").add_stream("dvdsub")
+        )
+        subtitles.codec_context.extradata = header
+        shown = av.Packet(bitmap)
+        shown.stream, shown.time_base, shown.duration = subtitles, Fraction(1, 1000), 100
+        shown.pts = shown.dts = 800
+        output.mux(shown)
+        for packet in (p for p in source.demux() if p.size):
+            packet.stream = video
+            output.mux(packet)
+    result = copy(tmp_path / "a.mkv", tmp_path / "b.mp4")
+    assert (
+        struct.pack(">II", 720 << 16, 576 << 16) in result.output.read_bytes()
+    )  # the track's size
+    assert packets(result.output, "subtitles")[0] == bitmap

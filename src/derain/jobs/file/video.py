@@ -6,6 +6,9 @@ from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
+import numpy as np
+
+from derain.errors import DerainError
 from derain.jobs import outputs
 from derain.jobs.file.input import FileInput
 from derain.jobs.views import compose
@@ -13,6 +16,7 @@ from derain.jobs.workspace import Workspace
 from derain.options import Notes, Options, Span
 from derain.video.decoded import as_decoded
 from derain.video.plan.make import make_plan
+from derain.video.read.index import FrameIndex
 from derain.video.read.opening import open_file
 from derain.video.read.reader import VideoReader
 from derain.video.tracks.choose import first_packets
@@ -31,7 +35,23 @@ def plan_video(
     template = outputs.template(first, source.reader, options, notes)
     tracks = _open_tracks(source, notes, stack)
     samples = first_packets(tracks) if tracks else {}
-    return make_plan(template, Format.for_path(target), source.span, tracks, samples, True)
+    format = Format.for_path(target)
+    if tracks and format.counts_frames and (rate := _rate_if_uneven(source)):
+        if tracks.container.streams.audio and format.counts_samples:
+            raise DerainError(
+                f"has unevenly spaced frames, which {format.name} cannot keep in sync"
+            )
+        template = replace(template, rate=rate)
+    return make_plan(template, format, source.span, tracks, samples, True)
+
+
+def _rate_if_uneven(source: FileInput) -> Fraction | None:
+    """The average rate, if a frame lies over half a step from where the usual rate puts it."""
+    times = FrameIndex.read(source.open).times
+    steps = times * float(source.reader.rate)
+    if np.abs(steps - np.arange(len(times))).max() <= 0.5:
+        return None
+    return Fraction((len(times) - 1) / times[-1]).limit_denominator(1001)
 
 
 def plan_matte(source: FileInput, target: Path, options: Options, notes: Notes) -> Plan:

@@ -68,6 +68,8 @@ def _lost_packets(path: Path, plan: Plan, muxer: Muxer) -> str | None:
     moved = np.sort(times) - planned  # a muxer may move all tracks by the same time
     if plan.format.stamps_every_frame and np.ptp(moved) > 1.5 * slack:
         return "has its frames at the wrong times"
+    if plan.format.counts_samples:  # MXF fits the sound to the picture's length
+        return None
     planned_ends = sorted(float(track.end or 0) for track in tracks if track.kind == "audio")
     for found, end in zip(sorted(ends.values()), planned_ends, strict=False):
         if abs(found - moved[0] - end) > _SOUND_SLACK:

@@ -23,7 +23,7 @@ _SIDE_DATA = {
     "STEREO3D": "stereo 3D layout",
     "ICC_PROFILE": "ICC colour profile",
 }
-_UNSPECIFIED = 2
+_ASSUMED = (0, 1, 2, 5, 6, 13)  # no tag, or one of ordinary video, which players assume
 _FIELD_ORDERS = {2: "top", 3: "bottom", 4: "top", 5: "bottom"}  # by FFmpeg's numbers
 
 
@@ -33,7 +33,7 @@ def picture_properties(first: Decoded, reader: VideoReader | None) -> Properties
         if kind.name in _SIDE_DATA:
             found[_SIDE_DATA[kind.name]] = True
     for name, tag in {"colour primaries": "color_primaries", "transfer curve": "color_trc"}.items():
-        if getattr(frame, tag) not in (0, _UNSPECIFIED):
+        if getattr(frame, tag) not in _ASSUMED:
             found[name] = getattr(frame, tag)
     if first.aspect not in (None, 1):
         found["pixel aspect"] = round(

@@ -1,5 +1,6 @@
 """Open input containers, in the same way with PyAV 18 and 19."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,11 @@ _HEADERLESS = ("mpegts", "mpeg", "flv", "dhav")
 _READ_TO_THE_END = {
     "probesize": str(2**62),
     "analyzeduration": str(2**62),
-    "scan_all_pmts": "1",
     "fflags": "+nobuffer",
 }
+
+if not IS_PYAV_18:  # the same options go to all formats, and each takes those that it knows
+    warnings.filterwarnings("ignore", "The .* did not use these options", module=r"derain\.")
 
 
 def open_input(
@@ -56,10 +59,11 @@ def open_file(
         for stream in pictures(header)[:1]:
             if (context := stream.codec_context) and context.width and context.height:
                 check_size(context.width, context.height)
-        scan = late_tracks and header.format.name in _HEADERLESS
-    container = _open(path, _READ_TO_THE_END if scan else {}, hwaccel)
-    if scan:
-        container.seek(0, unsupported_byte_offset=True)
+        name = header.format.name
+    if not (late_tracks and name in _HEADERLESS):
+        return _open(path, {}, hwaccel)
+    container = _open(path, _READ_TO_THE_END | ({"scan_all_pmts": "1"} if name == "mpegts" else {}))
+    container.seek(0, unsupported_byte_offset=True)
     return container
 
 

@@ -148,17 +148,15 @@ def _identity(stream: Stream) -> tuple[object, ...]:
         return stream.type, getattr(stream, "name", None)
     if isinstance(context, av.AudioCodecContext):
         return stream.type, context.codec.id, context.channels
-    size = (
-        re.search(rb"size: *(\S+)", context.extradata or b"") if context.codec.bitmap_sub else None
-    )
-    return stream.type, context.codec.id, size and size[1]
+    return stream.type, context.codec.id
 
 
 def _is_rebuilt(stream: Stream, reader: VideoReader) -> bool:
     """The muxer makes timecode and chapter tracks anew from tags and chapters."""
     if stream.type != "data":
         return False
-    if stream.name == "bin_data":
-        return bool(reader.container.chapters())
+    if stream.name == "bin_data":  # so is a GoPro's telemetry, which has more packets
+        chapters = len(reader.container.chapters())
+        return chapters > 0 and stream.frames <= chapters + 1
     is_timecode = "timecode" in stream.metadata and stream.frames <= 1  # not a camera's own data
     return is_timecode or stream.name == "dvd_nav_packet"

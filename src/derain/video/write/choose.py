@@ -190,7 +190,7 @@ def _pixel_format(
     if codec.name in _EVEN_SIZES_ONLY and _splits_chroma(frame):
         names = [name for name in names if "444" in name or "gray" in name]
         notes.add(f"{codec.name} takes {frame.width}x{frame.height} only with 4:4:4 chroma")
-    elif before.is_rgb and codec.canonical_name in ("h264", "hevc", "vp9"):
+    elif _would_be_rgb(before, names) and codec.canonical_name in ("h264", "hevc", "vp9"):
         names = [name for name in names if name.startswith("yuv420p")] or names  # for players
     after = av.VideoFormat(closest_format(frame, names))
     lossless = before.is_rgb and after.is_rgb and colour.depth(after) >= colour.depth(before)
@@ -199,6 +199,10 @@ def _pixel_format(
     if colour.has_alpha(before) and not colour.has_alpha(after):
         notes.add(f"transparency was dropped, as {codec.name} has none")
     return after.name
+
+
+def _would_be_rgb(layout: av.VideoFormat, names: list[str]) -> bool:
+    return layout.is_rgb or (colour.is_grey(layout) and "gray" not in names)
 
 
 def _is_packed_form(name: str | None, planar: av.VideoFormat) -> bool:

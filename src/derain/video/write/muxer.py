@@ -124,7 +124,6 @@ def add_picture(
     if not (encoding.splices and encoding.encoder == "ffv1"):
         context.extradata = encoder.extradata
     encoding.describe(context)
-    stream.sample_aspect_ratio = encoding.turned(encoding.aspect)
     stream.time_base = tick
     context.framerate, context.reorder_depth = plan.template.rate, encoder.reorder_depth
     if plan.format.is_quicktime and encoder.codec.canonical_name == "hevc":
