@@ -5,7 +5,7 @@ import struct
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import product
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import av
 import numpy as np
@@ -16,7 +16,9 @@ from derain.frames.picture import Picture
 from derain.frames.planar import Levels, Planar
 from derain.frames.tint import Tint
 from derain.video import colour
-from derain.video.stills.still import Still
+
+if TYPE_CHECKING:
+    from derain.video.stills.still import Still
 
 # Formats whose luma, or whose green, blue and red, each fill a plane of whole numbers.
 _PLANAR = re.compile(r"(yuv[aj]?4\d\dp|gray|gbra?p)(\d+le)?")
@@ -126,7 +128,7 @@ class Decoded:
         )
 
 
-def as_decoded(frame: Still | Decoded) -> Decoded:
+def as_decoded(frame: "Still | Decoded") -> Decoded:
     if isinstance(frame, Decoded):
         return frame
     return Decoded.from_picture(frame.to_picture(), frame.index, 1 / frame.rate)

@@ -17,7 +17,6 @@ from pydantic import BaseModel, ValidationError
 from derain.engine.backend import Backend
 from derain.errors import DerainError
 from derain.jobs.serve.config import CameraConfig, CameraSettings, MqttConfig, ServerConfig
-from derain.video.mask import Mask
 from derain.weights.file import Weights
 
 T = TypeVar("T", bound=BaseModel)
@@ -182,6 +181,8 @@ def _unknown(key: str, known: tuple[str, ...]) -> str:
 
 
 def _read_mask(path: Path) -> np.ndarray:
+    from derain.video.mask import Mask  # the libraries for pictures take 40 MB
+
     with closing(Mask(path)) as mask:
         if mask.still is None:
             raise DerainError("must be one picture, not a clip")

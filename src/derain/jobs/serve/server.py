@@ -9,6 +9,7 @@ from contextlib import suppress
 from aiohttp import web
 
 from derain.errors import DerainError
+from derain.jobs.serve import memory
 from derain.jobs.serve.report.mqtt import Announcer
 from derain.jobs.serve.report.web import application
 from derain.jobs.serve.site import Site
@@ -36,8 +37,11 @@ async def serve(site: Site) -> None:
     await runner.setup()
     try:
         await _listen(runner, *site.plan.server.listen)
+        memory.prepare()
         site.start()
+        tidying = asyncio.create_task(memory.keep_tidy())
         await _announce(site, stop)
+        tidying.cancel()
     finally:
         await asyncio.gather(asyncio.to_thread(site.stop), runner.cleanup())
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from derain.files import is_picture
 from derain.options import Notes
-from derain.video.read.folder import FolderReader
 
 if TYPE_CHECKING:
+    from derain.video.read.folder import FolderReader
     from derain.video.read.reader import VideoReader
 
 
@@ -25,6 +25,8 @@ def open_reader(
     packets of its other tracks. With `hardware`, a hardware decoder is used if one works.
     """
     if path.is_dir() or is_picture(path):
+        from derain.video.read.folder import FolderReader  # its libraries take 40 MB
+
         return FolderReader(path, rate, notes)
     from derain.video.read.hardware import decoder_for  # PyAV is loaded only for video
     from derain.video.read.opening import open_file
