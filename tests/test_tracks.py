@@ -192,8 +192,9 @@ def test_a_camera_may_come_back_with_other_tracks(tmp_path):
     assert beep_time(tmp_path / "c.mkv", after=2) == pytest.approx(2.71, abs=0.005)
 
 
-def test_dvd_subtitles_keep_their_canvas(copy, tmp_path):
-    header = b"size: 720x576\npalette: " + b", ".join([b"ffffff"] * 16) + b"\n"
+@pytest.mark.parametrize(("line", "size"), [(b"size: 720x576\n", (720, 576)), (b"", (128, 96))])
+def test_dvd_subtitles_keep_their_canvas(copy, tmp_path, line, size):
+    header = line + b"palette: " + b", ".join([b"ffffff"] * 16) + b"\n"
     # Two rows of four pixels, and the commands that place and show them.
     bitmap = bytes.fromhex("001e0006 1111 00000006 01 030123 04fff0 05000003000001 0600040005 ff")
     plain = ffmpeg(PICTURE, tmp_path / "plain.mkv")
@@ -211,7 +212,6 @@ def test_dvd_subtitles_keep_their_canvas(copy, tmp_path):
             packet.stream = video
             output.mux(packet)
     result = copy(tmp_path / "a.mkv", tmp_path / "b.mp4")
-    assert (
-        struct.pack(">II", 720 << 16, 576 << 16) in result.output.read_bytes()
-    )  # the track's size
+    track_size = struct.pack(">II", *(side << 16 for side in size))
+    assert track_size in result.output.read_bytes().rpartition(b"tkhd")[2]
     assert packets(result.output, "subtitles")[0] == bitmap

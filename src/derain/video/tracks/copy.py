@@ -35,6 +35,8 @@ class Copier:
                 sound.extradata = self._adts or self._encoder(sound).extradata
                 if global_header:
                     self._unwrapper = BitStreamFilterContext("aac_adtstoasc", source)
+        elif source.name == "dvd_subtitle":
+            _state_canvas(self.stream.codec_context, source)
 
     def convert(self, packet: av.Packet) -> Iterator[av.Packet]:
         sound = self.stream.codec_context
@@ -79,6 +81,14 @@ def clone(packet: av.Packet) -> av.Packet:
     for data in packet.iter_sidedata():
         twin.set_sidedata(data)
     return twin
+
+
+def _state_canvas(subtitles: av.CodecContext, source: Stream) -> None:
+    """DVD subtitles that state no size are drawn on the picture's. MP4 would say 720x480."""
+    header, picture = subtitles.extradata or b"", source.container.streams.video[0].codec_context
+    if b"size:" not in header:
+        subtitles.extradata = b"size: %dx%d\n" % (picture.width, picture.height) + header
+        subtitles.open()  # this reads the size from there
 
 
 def _form(stream: Stream) -> tuple[object, ...]:
