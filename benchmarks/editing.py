@@ -65,15 +65,18 @@ def derain(*words: str | Path) -> tuple[float, str]:
     return time.perf_counter() - began, printed
 
 
-def measure(work: Path) -> None:
+def measure(work: Path, model: str) -> None:
     long, rainy, page = work / "long.mp4", work / "rainy.mp4", work / "page.html"
     start = (RAINY_PIECE * PIECE + RAINY_FRAMES.start) / RATE
     rate = 8e-6 * long.stat().st_size * RATE / (PIECES * PIECE)
     print(f"{rate:.0f} Mb/s, with rain from {start:.1f} s to {start + 10:.1f} s")
-    seconds, _ = derain("preview", long, "-o", page)
+    seconds, _ = derain("preview", long, "-o", page, "--model", model)
     found = re.search(r'id="summary">(.*?)<', page.read_text("utf-8"))
     print(f"preview: {seconds:.1f} s, {page.stat().st_size / 1e6:.0f} MB. {found and found[1]}")
-    (scan, printed), (run, _) = derain("scan", rainy, "--json"), derain("run", rainy)
+    (scan, printed), (run, _) = (
+        derain("scan", rainy, "--json"),
+        derain("run", rainy, "--model", model),
+    )
     print(f"scan of {PIECE} frames: {scan:.1f} s, {run / scan:.1f} times as fast as a run")
     print(f"it found {json.loads(printed)['rain']}")
 
@@ -83,10 +86,11 @@ if __name__ == "__main__":
     parser.add_argument("dry", type=Path)
     parser.add_argument("rainy", type=Path)
     parser.add_argument("--work", type=Path, help="keep the clips here, and use them again")
+    parser.add_argument("--model", default="fast")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.work or Path(scratch)
         if not (folder / "long.mp4").exists():
             folder.mkdir(exist_ok=True)
             build(arguments.dry, arguments.rainy, folder)
-        measure(folder)
+        measure(folder, arguments.model)
