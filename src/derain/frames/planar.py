@@ -13,6 +13,11 @@ from derain.frames.subtract import darken, darken_and_untint
 from derain.frames.tint import Tint
 
 
+def shares_of_luma(matrix: int) -> tuple[float, float]:
+    """Of red and blue, by the matrix's number in H.273: BT.709, BT.2020, or else BT.601."""
+    return {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}.get(matrix, (0.299, 0.114))
+
+
 @dataclass(frozen=True)
 class Levels:
     """How a plane's codes stand for light."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import av
 from av.video.reformatter import ColorRange, Interpolation
 
+from derain.frames.planar import shares_of_luma
 from derain.video import matrices
 
 RGB, BT709, UNSPECIFIED, BT601, BT2020 = 0, 1, 2, 6, 9  # FFmpeg's numbers for matrices
@@ -68,7 +69,7 @@ def matrix(frame: av.VideoFrame) -> int:
 
 def red_and_blue(frame: av.VideoFrame) -> tuple[float, float]:
     """Their shares of the frame's luma."""
-    return {BT709: (0.2126, 0.0722), BT2020: (0.2627, 0.0593)}.get(matrix(frame), (0.299, 0.114))
+    return shares_of_luma(matrix(frame))
 
 
 def convert(
