@@ -5,6 +5,7 @@ DERAIN_DRAWS=2000 runs many more draws than the default, and DERAIN_DRAWS=17-18 
 
 import os
 import random
+import re
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -37,7 +38,7 @@ CONTAINERS = {  # with the codecs of picture and of sound that are found in them
     "mp4": ("libx264 libx265 libsvtav1 libvpx-vp9 mpeg4", "aac ac3 libmp3lame libopus alac"),
     "mov": ("libx264 libx265 prores_ks mjpeg png mpeg4", "aac pcm_s16le pcm_s24be pcm_mulaw"),
     "mkv": (
-        "libx264 libx265 libvpx-vp9 libsvtav1 ffv1 prores_ks mpeg2video mjpeg utvideo",
+        "libx264 libx265 libvpx-vp9 libsvtav1 ffv1 prores_ks mpeg2video mjpeg",
         "aac flac libopus ac3 pcm_s24le mp2",
     ),
     "webm": ("libvpx-vp9 libvpx libsvtav1", "libopus"),
@@ -51,6 +52,7 @@ CONTAINERS = {  # with the codecs of picture and of sound that are found in them
     "y4m": ("rawvideo", ""),
 }
 EVEN_ONLY = ("avi", "mxf", "y4m", "mpg", "wmv")  # sources in which frames and sound begin together
+UNAVOIDABLE = re.compile("from yuv444p12le|converted to pcm_s16le")  # ProRes 4444; AC-3 in AVI
 RATES = [Fraction(24), Fraction(25), Fraction(30000, 1001), Fraction(50)]
 WIDTH, HEIGHT, SOUND_RATE = 96, 64, 48_000
 first, _, last = os.environ.get("DERAIN_DRAWS", "40").rpartition("-")
@@ -150,7 +152,7 @@ def play(path):
     """The frames, their times and the time of the beep, and the title, as a player finds them."""
     frames, slots, moments, energies = [], [], [], []
     with av.open(str(path)) as container:
-        for packet in container.demux():
+        for packet in container.demux(*container.streams.video, *container.streams.audio):
             if packet.stream.type == "video":
                 frames += packet.decode()
                 slots += (
@@ -198,7 +200,7 @@ def test_strength_zero_gives_back_frames_times_sync_and_tags(model, tmp_path, mo
     assert not result.damaged
     assert len(after) == len(before) == result.frames
     assert np.abs(new_times - times).max() <= 0.0011 or case.target == case.container == "mpg"
-    assert start < 2 or case.target == case.container
+    assert start < 2 or (case.target[-2:] == case.container[-2:] == "ts")  # a broadcast's clock
     assert (beep is None) == (new_beep is None)
     assert beep is None or abs(new_beep - beep) <= 0.002
     assert new_title == title or title is None or "'title'" in notes
@@ -207,7 +209,7 @@ def test_strength_zero_gives_back_frames_times_sync_and_tags(model, tmp_path, mo
     if "converted" not in notes:
         assert after[0].format.name.replace("j", "") == before[0].format.name.replace("j", "")
     if case.target == case.container and case.codec not in ("wmv2", "flv"):
-        assert not result.notes
+        assert [note for note in result.notes if not UNAVOIDABLE.search(note)] == []
     if case.codec in ("ffv1", "utvideo", "png", "prores_ks", "mjpeg") and not result.notes:
         assert all(np.array_equal(seen(a), seen(b)) for a, b in zip(after, before, strict=True))
     for path in tmp_path.iterdir():

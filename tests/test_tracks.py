@@ -212,6 +212,9 @@ def test_dvd_subtitles_keep_their_canvas(copy, tmp_path, line, size):
             packet.stream = video
             output.mux(packet)
     result = copy(tmp_path / "a.mkv", tmp_path / "b.mp4")
-    track_size = struct.pack(">II", *(side << 16 for side in size))
-    assert track_size in result.output.read_bytes().rpartition(b"tkhd")[2]
+    data = result.output.read_bytes()  # FFmpeg 8 states it in the header, and 9 as the track's size
+    assert (
+        b"size: %dx%d" % size in data
+        or struct.pack(">HxxHxx", *size) in data.rpartition(b"tkhd")[2]
+    )
     assert packets(result.output, "subtitles")[0] == bitmap

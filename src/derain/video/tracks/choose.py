@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 
 import av
+from av.container import InputContainer
 from av.stream import Stream
 
 from derain.options import Notes, Span
@@ -102,8 +103,7 @@ def _keeps_its_place(stream: Stream, format: Format, timing: Timing) -> bool:
         return False  # they cannot hide the part of a packet that lies before the first frame
     if not format.counts_samples:
         return True
-    # AAC in AVI would take on a block size that spoils its times.
-    return stream.container.format.name == format.name and not timing.zero and stream.name != "aac"
+    return stream.container.format.name == format.name and not timing.zero
 
 
 def _sound_encoders(sound: av.AudioCodecContext, format: Format) -> list[str]:
@@ -137,9 +137,22 @@ def _survives(route: Route, company: list[Route], format: Format) -> bool:
             written = tracks.tracks[-1].stream
             expected = _identity(written)
         with format.read_back(file) as result:
+            if route.way == "copy" and format.counts_samples and not _keeps_pace(route, result):
+                return False
             return expected in map(_identity, result.streams)
     except (av.FFmpegError, ValueError):
         return False
+
+
+def _keeps_pace(route: Route, result: InputContainer) -> bool:
+    """AVI times sound by a block size, which for some codecs a copy does not bring along."""
+    packets = [packet for packet in result.demux() if packet.size]
+    before, after = (
+        (seconds_of(each[-1]) or 0) - (seconds_of(each[0]) or 0)
+        for each in (route.samples, packets)
+    )
+    is_pcm = route.source.codec_context.name.startswith("pcm")  # it is cut into packets anew
+    return is_pcm or abs(after - before) < Fraction(2, 1000)
 
 
 def _identity(stream: Stream) -> tuple[object, ...]:
@@ -147,7 +160,8 @@ def _identity(stream: Stream) -> tuple[object, ...]:
     if not (context := stream.codec_context):
         return stream.type, getattr(stream, "name", None)
     if isinstance(context, av.AudioCodecContext):
-        return stream.type, context.codec.id, context.channels
+        # MPEG audio layers share a stream type, and a short trial may not tell them apart.
+        return stream.type, context.codec.canonical_name.replace("mp2", "mp3"), context.channels
     return stream.type, context.codec.id
 
 

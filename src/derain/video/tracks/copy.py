@@ -35,7 +35,7 @@ class Copier:
                 sound.extradata = self._adts or self._encoder(sound).extradata
                 if global_header:
                     self._unwrapper = BitStreamFilterContext("aac_adtstoasc", source)
-        elif source.name == "dvd_subtitle":
+        elif source.name == "dvdsub":
             _state_canvas(self.stream.codec_context, source)
 
     def convert(self, packet: av.Packet) -> Iterator[av.Packet]:

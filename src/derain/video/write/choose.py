@@ -132,6 +132,9 @@ def _encoding(template: Template, format: Format, codec: av.Codec, notes: Notes)
     tagged = colour.convert(frame, "bgra" if layout == "pal8" else layout)
     if codec.name == "mjpeg":  # JPEG has no way to name another matrix
         tagged = colour.convert(tagged, layout, colours=colour.Colours(colour.BT601, True))
+    tags = {tag: int(getattr(tagged, tag)) for tag in colour.TAGS}
+    if colour.is_grey(tagged.format) and codec.name not in LOSSLESS:  # these are read as YUV
+        tags["color_range"] = 1 + colour.is_full_range(tagged)
     settings = settings_for(codec.name, frame, av.VideoFormat(layout), options, template.live)
     if template.live:
         settings["g"] = str(2 * round(template.rate))
@@ -143,7 +146,7 @@ def _encoding(template: Template, format: Format, codec: av.Codec, notes: Notes)
         size=(frame.width, frame.height),
         pixel_format=layout,
         colours=colour.colours_of(tagged),
-        tags={tag: int(getattr(tagged, tag)) for tag in colour.TAGS},
+        tags=tags,
         rate=_rate(codec, template.rate),
         aspect=first.aspect,
         is_interlaced=frame.interlaced_frame,

@@ -85,8 +85,6 @@ class Format:
     def holds(self, codec: Codec) -> bool:
         if codec.name == "rawvideo":  # elsewhere its pixel format is not recorded faithfully
             return self.name == "yuv4mpegpipe"
-        if self.name == "avi" and codec.name.startswith("adpcm"):  # a copy loses its timing
-            return False
         if self.name == "mp4" and codec.name.startswith("pcm"):  # most players make noise of it
             return False
         return not self.codecs.isdisjoint((codec.name, codec.canonical_name))
