@@ -27,9 +27,11 @@ from servers import (
     broadcasting,
     free_port,
     is_playing,
+    media_server,
     needs_ffmpeg,
     needs_server,
     rtsp_camera,
+    rtsp_url,
     serving,
     tcp_camera,
     wait_until,
@@ -293,3 +295,18 @@ def test_named_pipes_serve_as_input_and_output(tmp_path, model, burst):
     assert derain.run(source, target, model=model).frames == 72
     reader.join()
     assert received[0].count(b"FRAME\n") == 72 and target.is_fifo()
+
+
+@needs_server
+@pytest.mark.parametrize("kind", ["hls", "rtmp"])
+def test_a_live_stream_comes_from_a_media_server(tmp_path, model, video, kind):
+    port, address = free_port(), f"127.0.0.1:{free_port()}"
+    url = {
+        "hls": f"http://viewer:{PASSWORD}@{address}/yard/index.m3u8",
+        "rtmp": f"rtmp://{address}/yard?user=viewer&pass={PASSWORD}",
+    }[kind]
+    settings = {kind: True, f"{kind}Address": address}
+    with media_server(port, tmp_path, **settings), broadcasting(video, rtsp_url(port), "rtsp"):
+        wait_until(lambda: is_playing(rtsp_url(port)))
+        result = derain.run(url, tmp_path / "b.mkv", model=model, end=1.5, timeout=30)
+    assert len(decode(result.output)) == result.frames > 24 and decode(result.output, "audio")

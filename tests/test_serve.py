@@ -199,10 +199,11 @@ def test_under_overload_frames_pass_untreated_and_none_is_lost(tmp_path, video, 
         broadcasting(video, f"{urls['b']}?pkt_size=1316", "mpegts"),
         running(tmp_path, **cameras) as site,
     ):
-        wait_until(lambda: all(one.status.frames > 72 for one in site.cameras.values()))
+        statuses = [camera.status for camera in site.cameras.values()]
+        wait_until(lambda: all(one.treated > 5 and one.bypassed > 5 for one in statuses))
     for name, camera in site.cameras.items():
         status = camera.status
-        assert status.treated > 5 and status.bypassed > 5 and status.dropped == 0
+        assert status.dropped == 0
         times = [frame.time for frame in recorded(tmp_path / name)]
         assert len(times) == status.frames and np.diff(times).max() < 0.1
 

@@ -50,6 +50,7 @@ def run_job(
         elif hasattr(error, "strerror"):  # the system's errors and FFmpeg's have one
             reason = f"could not make {public(target)}: {error.strerror}"
         else:
+            error.__suppress_context__ |= private
             raise
         # FFmpeg's errors quote the whole URL.
         kind = Stopped if isinstance(error, Stopped) else DerainError

@@ -26,6 +26,7 @@ class Relay:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # its log would show the passphrase
+            start_new_session=True,  # or Ctrl-C would end it before its last packets
         )
         weakref.finalize(self, self._process.kill)  # also at exit, if its thread is left waiting
         assert self._process.stdin and self._process.stdout

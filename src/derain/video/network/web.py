@@ -27,14 +27,15 @@ TRUST_ADVICE = "to trust a certificate of your own, name its file in SSL_CERT_FI
 _SIGNATURE = b"#EXTM3U"
 _LINK = re.compile(r'(?<=URI=")[^"]+|^[^#\s][^\r\n]*', re.MULTILINE)
 _LARGEST = 2**28  # bytes in a playlist or a segment, each of which is held in memory
-_STALE = 60  # seconds for which a playlist may bring nothing new
+_STALE = 3  # timeouts for which a playlist may bring nothing new, as segments take a while
 
 
 class WebClient:
     """Makes requests on behalf of one address. Its password goes to its own host alone."""
 
     def __init__(self, url: str, timeout: float) -> None:
-        self.url, self._timeout = url, timeout
+        self.url, self.timeout = url, timeout
+        self.is_live = False  # whether a playlist is still growing
         self._passwords = request.HTTPPasswordMgrWithDefaultRealm()
         self._opener = request.OpenerDirector()
         for handler in (
@@ -71,6 +72,7 @@ class WebClient:
             return _decrypt(data, options["key"], options["iv"])
         if data.startswith(_SIGNATURE):  # FFmpeg cannot know where a redirection has led
             text = data.decode(errors="replace")
+            self.is_live = self.is_live or ("#EXTINF" in text and "#EXT-X-ENDLIST" not in text)
             return _LINK.sub(lambda link: urljoin(response.url, link[0]), text).encode()
         return data
 
@@ -78,11 +80,12 @@ class WebClient:
     def _get(self, url: str, headers: dict[str, str]) -> Iterator[HTTPResponse]:
         """Its errors never quote the address."""
         try:
-            with self._opener.open(self._request(url, headers), timeout=self._timeout) as response:
+            with self._opener.open(self._request(url, headers), timeout=self.timeout) as response:
                 yield response
         except HTTPError as error:
             answer = f"{error.code} {responses.get(error.code, '')}".strip()
-            raise ConnectionError(errno.EIO, f"the server answered {answer}") from None
+            number = errno.ENOENT if error.code == HTTPStatus.NOT_FOUND else errno.EIO
+            raise OSError(number, f"the server answered {answer}") from None
         except URLError as error:
             raise _explained(error.reason) from None
         except (HTTPException, ValueError):
@@ -112,7 +115,9 @@ def open_playlist(client: WebClient, options: dict[str, str]) -> Iterator[InputC
         try:
             return _Download(b"" if failures else client.fetch(url, part_options))
         except OSError as error:
-            failures.append(error)
+            # A live playlist also lists gaps, and segments that have just expired.
+            if not (client.is_live and isinstance(error, FileNotFoundError)):
+                failures.append(error)
             return _Download(b"")
 
     options = options | {
@@ -127,7 +132,7 @@ def open_playlist(client: WebClient, options: dict[str, str]) -> Iterator[InputC
             "hls",
             container_options=options,
             io_open=open_part,
-            timeout=(None, _STALE),
+            timeout=(None, _STALE * client.timeout),
             **LENIENT_TAGS,
         ) as container:
             yield container
