@@ -16,7 +16,7 @@ from derain.video.read.index import FrameIndex, ruler_of
 from derain.video.read.sampler import Sampler
 
 
-@pytest.mark.parametrize("keyframes", [1, 12, 48, 227, 228, 250, 600, 20_000])
+@pytest.mark.parametrize("keyframes", [1, 12, 48, 236, 237, 240, 250, 600, 20_000])
 @pytest.mark.parametrize("count", [400, 14_400, 14_403])
 def test_ten_seconds_anywhere_hold_a_whole_run(keyframes, count):
     index = FrameIndex(0, Fraction(24), np.arange(count) / 24, np.arange(0, count, keyframes))
@@ -28,7 +28,7 @@ def test_ten_seconds_anywhere_hold_a_whole_run(keyframes, count):
 
 def test_runs_lie_at_keyframes_or_just_after():
     index = FrameIndex(0, Fraction(24), np.arange(14_400) / 24, np.arange(0, 14_400, 250))
-    assert all(run.start % 250 < 30 for run in survey.plan(index, range(14_400), 1920 * 1080)[:-1])
+    assert all(run.start % 250 < 16 for run in survey.plan(index, range(14_400), 1920 * 1080)[:-1])
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_sampled_frames_are_the_frames_asked_for(tmp_path, name, keyframes):
     reopen = partial(open_reader, path, None, notes := Notes())
     with closing(reopen()) as reader:
         truth = [frame.luma() for frame in reader.frames()]
-    with closing(Sampler(reopen)) as sampler:
+    with closing(Sampler(reopen, FrameIndex.read(reopen))) as sampler:
         assert len(sampler.index) == 160
         for start in (3, 7, 100, 120, 157, 50):
             frames = [frame.luma() for frame in sampler.run(range(start, start + 3))]

@@ -26,7 +26,7 @@ from derain.timecode import Ruler, format_seconds
 from derain.video.protocols import TimedFrame
 from derain.video.read.choose import open_reader
 from derain.video.read.folder import FolderReader
-from derain.video.read.index import ruler_of
+from derain.video.read.index import FrameIndex, ruler_of
 from derain.video.read.sampler import Sampler
 from derain.video.stills.still import Still
 
@@ -58,8 +58,9 @@ def write_preview(
     backend, tally = load(model, device).backend, Tally(progress)
     scout = backend if backend.architecture.cost == 1 else load("fast", device).backend
     reopen = partial(open_reader, path, options.rate, tally.notes)
-    with closing(Sampler(reopen)) as sampler:
-        index, ruler = sampler.index, ruler_of(sampler.reader, reopen)
+    index = FrameIndex.read(reopen)
+    with closing(Sampler(reopen, index)) as sampler:
+        ruler = ruler_of(sampler.reader, reopen)
         ends = ruler.boundaries((options.start or 0, options.end))
         numbers = range(*map(index.number_at, ends))
         if (first := next(sampler.run(numbers[:1]), None)) is None:
@@ -68,8 +69,9 @@ def write_preview(
         count, length = _moments_to_afford(ruler.rate, width * height * backend.architecture.cost)
         runs = plan(index, numbers, width * height)
         tally.total = sum(map(len, runs)) + count * length
-        plot = Plot(index, numbers, survey(sampler, runs, scout, tally.advance), len(runs) > 1)
-        chosen = _choose(plot.readings, numbers, length)[:count]
+        readings = survey(reopen, index, runs, scout, tally.advance)
+        plot = Plot(index, numbers, readings, is_sampled=len(runs) > 1)
+        chosen = _choose(readings, numbers, length)[:count]
         maker = _MomentMaker(sampler, backend, options, ruler, plot, tally)
         made = {frames: maker.make(frames) for frames in sorted(chosen, key=min)}
         aspect = _aspect(sampler, first)
@@ -155,7 +157,8 @@ class _MomentMaker:
 
 
 def _as_jpeg(frame: TimedFrame) -> str:
-    return as_data_url(as_8_bit_bgr(frame.to_picture().pixels))
+    pixels = frame.to_picture().pixels
+    return as_data_url(pixels if pixels.dtype.name == "uint8" else as_8_bit_bgr(pixels))
 
 
 def _aspect(sampler: Sampler, frame: "Still | Decoded") -> Fraction:

@@ -1,26 +1,27 @@
 """Measure the rain all along a clip in a few seconds, by looking at short runs of its frames."""
 
-from collections.abc import Callable, Generator, Iterable
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import groupby
-from operator import itemgetter
+from itertools import chain, groupby, takewhile
 
 import cv2
 import numpy as np
 
 from derain.engine.backend import Backend
 from derain.engine.engine import Output
-from derain.threads import in_background
+from derain.threads import WORKERS, in_background
 from derain.video.protocols import TimedFrame
-from derain.video.read.index import FrameIndex
+from derain.video.read.index import FrameIndex, Opener
 from derain.video.read.sampler import Sampler
 
 RUN = 5  # frames, from which the detector can tell rain
-GAPS = (0.5, 1, 2, 4, 9.5)  # seconds between runs; the last still meets any rain that lasts 10 s
+GAPS = (0.5, 1, 2, 4, 9.99)  # seconds; any stretch of this length holds a whole run
 _BUDGET = 700_000_000  # pixels that the detector sees, unless the longest gap needs more
 _MOST_FRAMES = 1500  # however small they are
-_DECODING = 0.3  # the cost of a frame that is only passed over, against one that is looked at
+_DECODING = 0.5  # the cost of a frame that is only passed over, against one that is looked at
 _WEIGH_EVERY = 12  # frames; only these are derained, to compare the amounts of rain
 
 
@@ -28,7 +29,7 @@ _WEIGH_EVERY = 12  # frames; only these are derained, to compare the amounts of 
 class Reading:
     number: int  # the frame's
     level: float  # the detector's, from 0 to 1
-    amount: float | None  # the mean of the brightness that was removed, if that was tried
+    amount: float | None  # the mean of the grey levels that were removed, if that was tried
 
 
 def plan(index: FrameIndex, numbers: range, pixels: int) -> list[range]:
@@ -44,22 +45,32 @@ def plan(index: FrameIndex, numbers: range, pixels: int) -> list[range]:
 
 
 def survey(
-    sampler: Sampler, runs: list[range], backend: Backend, progress: Callable[[int], None]
+    open_reader: Opener,
+    index: FrameIndex,
+    runs: list[range],
+    backend: Backend,
+    progress: Callable[[int], None],
 ) -> list[Reading]:
     """A reading for each frame of a long run, and one for each short run."""
+    readings, stop = list[Reading](), threading.Event()
 
-    def decoded() -> Generator[tuple[range, TimedFrame], None, None]:
-        for run in runs:
-            # Asking for a frame beyond the last makes the reader check that the file is whole.
-            beyond = range(run.start, run.stop + (run.stop == len(sampler.index)))
-            yield from ((run, frame) for frame in sampler.run(beyond))
+    def look(share: list[list[range]]) -> None:
+        with closing(Sampler(open_reader, index)) as sampler:
+            for run in takewhile(lambda _: not stop.is_set(), chain(*share)):
+                # Asking for a frame beyond the last makes the reader check that the file is whole.
+                beyond = range(run.start, run.stop + (run.stop == len(index)))
+                with closing(in_background(sampler.run(beyond))) as frames:
+                    found = _read(frames, index, backend, progress)
+                readings.extend([_summary(found)] if found and len(run) <= RUN else found)
 
-    readings: list[Reading] = []
-    with closing(in_background(decoded())) as frames:
-        for run, pairs in groupby(frames, itemgetter(0)):
-            found = _read((frame for _, frame in pairs), sampler.index, backend, progress)
-            readings += found if len(run) > RUN else [_summary(found)]
-    return readings
+    # Runs that are decoded from the same keyframe go to the same worker.
+    groups = [list(group) for _, group in groupby(runs, lambda run: index.keyframe_for(run.start))]
+    with ThreadPoolExecutor(WORKERS) as pool:
+        try:
+            list(pool.map(look, (groups[i::WORKERS] for i in range(min(WORKERS, len(groups))))))
+        finally:
+            stop.set()
+    return sorted(readings, key=lambda reading: reading.number)
 
 
 def rainy_ranges(readings: list[Reading]) -> list[range]:
@@ -69,15 +80,15 @@ def rainy_ranges(readings: list[Reading]) -> list[range]:
 
 
 def _runs(index: FrameIndex, numbers: range, gap: float) -> list[range]:
-    """At most `gap` seconds apart, and each as soon after a keyframe as that allows."""
+    """One in every `gap` seconds, and each as soon after a keyframe as that allows."""
     starts, last = [numbers.start], numbers.stop - RUN
-    while (furthest := index.number_at(index.times[starts[-1]] + gap) - 1) < last:
+    while (furthest := index.number_at(index.times[starts[-1]] + gap) - RUN) < last:
         earliest = starts[-1] + RUN
-        if (start := index.keyframe_for(furthest)) < earliest:
+        if (start := index.keyframe_for(max(furthest, 0))) < earliest:
             # No keyframe is in reach, so go only as far as brings the next one into reach.
             later = index.keyframes[index.keyframes > furthest]
             goal = min(later[0], last) if len(later) else last
-            start = max(min(index.number_at(index.times[goal] - gap) + 1, furthest), earliest)
+            start = max(min(index.number_at(index.times[goal] - gap) + RUN - 1, furthest), earliest)
         starts.append(start)
     return [range(start, start + RUN) for start in starts if start + RUN <= last] + [
         range(last, numbers.stop)
@@ -105,14 +116,14 @@ def _read(
         for output in outputs:
             amount, before = None, befores.pop(output.number, None)
             if before is not None and output.treated:
-                amount = float(cv2.absdiff(before, output.frame.luma()).mean())
+                amount = float(cv2.absdiff(before, output.frame.luma8()).mean())
             readings.append(Reading(index.number_of(output.frame.time), output.rain, amount))
             progress(1)
 
     with backend.engine() as engine:
         for number, frame in enumerate(frames):
             if weigh := number % _WEIGH_EVERY == RUN // 2:
-                befores[number] = frame.luma()
+                befores[number] = frame.luma8()
             note(engine.push(frame, treat=weigh))
         note(engine.flush())
     return readings

@@ -42,6 +42,7 @@ class VideoReader:
         self.container, self.endless = container, endless
         self._notes, self._keep_tracks, self._joined_midway = notes, keep_tracks, endless
         self._sought = -math.inf  # frames before this time only prime the decoder
+        self.hurry_until: Fraction | None = None  # frames before this time may be left out
         self.damaged = False
         self.leftover: list[av.Packet] = []  # other tracks' data after the last frame
         self.origin: Fraction | None = None  # the time of the first frame that was read
@@ -180,6 +181,9 @@ class VideoReader:
         """None drains the decoder."""
         if self._slots and packet is not None:
             self._slots.add(packet)
+        if self.hurry_until is not None and packet is not None and packet.pts is not None:
+            is_early = packet.pts * self.time_base < self.hurry_until
+            self.stream.codec_context.skip_frame = "NONREF" if is_early else "DEFAULT"
         try:
             for frame in self.stream.decode(packet):
                 self._started = self._started or (frame.pts or 0) >= self._sought

@@ -11,24 +11,25 @@ from derain.video.stills.still import Still
 if TYPE_CHECKING:
     from derain.video.decoded import Decoded
 
-_IN_THE_DECODER = 40  # the most frames between the packet going in and the frame coming out
 _SEEKS_TO_KEYFRAMES = ("mov", "matroska", "avi", "mxf")
 
 
 class Sampler:
     """It is quickest when runs are asked for in order."""
 
-    def __init__(self, open_reader: Opener) -> None:
-        self.index, self._open_reader = FrameIndex.read(open_reader), open_reader
+    def __init__(self, open_reader: Opener, index: FrameIndex) -> None:
+        self.index, self._open_reader = index, open_reader
         self._open()
 
     def run(self, numbers: range) -> Generator["Still | Decoded", None, None]:
         """These frames. It may begin a little late where a file is damaged or seeks badly."""
         self._approach(numbers.start)
+        if self.index.is_stamped and not isinstance(self.reader, FolderReader):
+            start = self.index.origin + self.index.time_of(numbers.start)
+            self.reader.hurry_until = start - 1 / (4 * self.index.rate)
         left = len(numbers)
         while left and (frame := next(self._frames, None)) is not None:
             self._next = self.index.number_of(frame.time) + 1
-            self._hurry(self._next + _IN_THE_DECODER < numbers.start)
             if self._next > numbers.start:
                 left -= 1
                 yield frame
@@ -49,15 +50,9 @@ class Sampler:
             return
         reader, index = self.reader, self.index
         time = index.time_of(number) + 1 / (4 * index.rate)
-        if not isinstance(reader, FolderReader):
-            if not reader.container.format.name.startswith(_SEEKS_TO_KEYFRAMES):
-                time = index.time_of(keyframe) - Fraction(1, 2)
-            self._hurry(False)
+        form = None if isinstance(reader, FolderReader) else reader.container.format.name
+        if form and not form.startswith(_SEEKS_TO_KEYFRAMES):
+            time = index.time_of(keyframe) - Fraction(1, 2)
         self._frames.close()
         reader.seek(index.origin + time, roughly=True)
         self._frames = reader.frames()
-
-    def _hurry(self, far: bool) -> None:
-        """On the way to a far frame, those that no other frame is predicted from are left out."""
-        if self.index.is_stamped and not isinstance(self.reader, FolderReader):
-            self.reader.stream.codec_context.skip_frame = "NONREF" if far else "DEFAULT"
