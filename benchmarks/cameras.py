@@ -107,6 +107,8 @@ def load(folder: Path, stack: ExitStack, given: argparse.Namespace) -> None:
     Program(lambda: start_media_server(port, folder), stack)
     Program(lambda: play(clip, rtsp_url(port)), stack)
     wait_until(lambda: is_playing(rtsp_url(port)))
+    if given.ffmpeg_alone:
+        return transcode(folder, stack, given, rtsp_url(port))
     site = Served(folder, [rtsp_url(port)] * given.cameras, "\n".join(given.set), stack)
     time.sleep(3)
     first, began, peak, delays = site.cameras(), time.monotonic(), 0.0, []
@@ -128,6 +130,21 @@ def load(folder: Path, stack: ExitStack, given: argparse.Namespace) -> None:
         f"{site.process.num_threads()} threads; "
         f"delay {statistics.median(delays):.2f} s, at most {max(delays):.2f} s"
     )
+
+
+def transcode(folder: Path, stack: ExitStack, given: argparse.Namespace, url: str) -> None:
+    """What the cameras' video costs by itself, with the encoder settings of `derain serve`."""
+    command = [*FFMPEG, "-threads", "1", "-analyzeduration", "500k", "-rtsp_transport", "tcp"]
+    command += ["-i", url, "-threads", "1", "-crf", "21", "-preset", "superfast"]
+    command += ["-tune", "zerolatency", "-g", str(2 * given.fps)]
+    processes = [
+        Program(lambda name=name: psutil.Popen([*command, folder / f"{name}.ts"]), stack).process
+        for name in range(given.cameras)
+    ]
+    for wait in (5, given.seconds):
+        time.sleep(wait)
+        cores = sum(process.cpu_percent() for process in processes) / 100
+    print(f"{given.cameras} cameras of {given.size} through ffmpeg alone: {cores:.2f} cores")
 
 
 class ChaosCamera:
@@ -260,12 +277,14 @@ def main() -> None:
     loading.add_argument("--fps", type=int, default=10)
     loading.add_argument("--seconds", type=float, default=30)
     loading.add_argument("--set", action="append", default=[], help="a line of [defaults]")
+    loading.add_argument("--ffmpeg-alone", action="store_true", help="the baseline")
     loading.set_defaults(trial=load)
     faulting = trials.add_parser("chaos")
     faulting.add_argument("--minutes", type=float, default=30)
     faulting.add_argument("--seed", type=int, default=0)
     faulting.set_defaults(trial=chaos)
     given = parser.parse_args()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the servers end too
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         given.trial(Path(folder), stack, given)
 

@@ -97,6 +97,8 @@ class _Stage:
         self.inputs = len(graph.inputs)
         self._core, self._graph = core, graph
         self._lock = threading.Lock()
+        # Or each camera's thread would compile a copy. A forked child needs turns of its own.
+        self._turns = lru_cache(lambda process: threading.Semaphore(WORKERS))
         self._idle = lru_cache(maxsize=_SIZES)(lambda shapes: list[ov.InferRequest]())
 
     @contextmanager
@@ -104,18 +106,19 @@ class _Stage:
         """The outputs, which are valid only inside the block."""
         _check_process()
         shapes = tuple(array.shape for array in inputs)
-        with self._lock:
-            idle = self._idle(shapes)
-            request = idle.pop() if idle else None
-        try:
-            request = request or self._compile(shapes)
-            outputs = request.infer(inputs, share_inputs=True, share_outputs=True)
-        except RuntimeError as error:
-            if "alloc" in str(error).lower():  # it has no exception of its own for this
-                raise MemoryError from error
-            raise
-        yield list(outputs.values())
-        idle.append(request)
+        with self._turns(os.getpid()):
+            with self._lock:
+                idle = self._idle(shapes)
+                request = idle.pop() if idle else None
+            try:
+                request = request or self._compile(shapes)
+                outputs = request.infer(inputs, share_inputs=True, share_outputs=True)
+            except RuntimeError as error:
+                if "alloc" in str(error).lower():  # it has no exception of its own for this
+                    raise MemoryError from error
+                raise
+            yield list(outputs.values())
+            idle.append(request)
 
     def _compile(self, shapes: Sequence[tuple[int, ...]]) -> ov.InferRequest:
         """One copy for each busy thread, as the requests of a shared one would take turns."""
