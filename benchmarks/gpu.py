@@ -22,7 +22,7 @@ def streamed(weights: Weights, frames: list[torch.Tensor]) -> float:
     model = derain.Model(Backend(TorchRuntime(weights, frames[0].device.type)))
 
     def job() -> None:
-        for clean in model.stream(frames):
+        for clean in model.stream(frames, when="always"):
             last = clean
         last.sum().item()  # reading a value waits for the device
 

@@ -4,6 +4,7 @@ Needs the `dev` extra. `--only` picks sections, `--sizes` the frame sizes and `-
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -25,10 +26,12 @@ from timing import footage, s2vd_seconds_a_pixel, seconds, transcode
 import derain
 from derain.cli.example import CLIP
 from derain.evaluation.fidelity import luma, psnr, ssim
-from derain.nn.fast import Fast
-from derain.runtime.cpu import ov, quantise  # with its telemetry turned off
+from derain.nn.assembly import build
+from derain.runtime import cpu
+from derain.runtime.cpu import ov  # with its telemetry turned off
+from derain.runtime.int8 import quantise
 from derain.training.loop import Resources, train
-from derain.training.recipe import Recipe
+from derain.training.recipe import USUAL_CHANNELS, Recipe
 from derain.training.supply.inputs import Inputs
 from derain.weights.file import BUNDLED
 
@@ -89,6 +92,55 @@ def one_model(name: str, video: Path, size: Size, folder: Path) -> list[str]:
         *(f"{x:.1f}" for x in figures),
         f"{file / (memory + codecs):.2f}",
     ]
+
+
+def convolutions(video: Path, sizes: list[Size], folder: Path) -> None:
+    """The share of a frame's processor time that OpenVINO reports for convolutions."""
+    cpu._SETTINGS["PERF_COUNT"] = True
+    compile_stage, requests = cpu._Stage._compile, {}
+
+    def remembering(stage: object, shapes: object) -> object:
+        requests[stage] = compile_stage(stage, shapes)
+        return requests[stage]
+
+    cpu._Stage._compile = remembering
+    for name, pixels in (("fast", 40_000_000), ("best", 0)):
+        model, frames = derain.load(name, "cpu"), footage(video, 1280, 720, pixels)
+        list(model.stream(frames[:6]))
+        began = time.process_time()
+        sum(1 for _ in model.stream(frames))
+        frame, runtime = (time.process_time() - began) / len(frames), model.backend.runtime
+        stages = filter(None, (runtime._encoder, runtime._decoder))
+        steps = [step for stage in stages for step in requests[stage].profiling_info]
+        spent = sum(s.real_time.total_seconds() for s in steps if s.node_type == "Convolution")
+        print(f"{name}, 720p: {100 * spent / frame:.0f}% of {1000 * frame:.1f} ms in convolutions")
+    cpu._Stage._compile = compile_stage
+    del cpu._SETTINGS["PERF_COUNT"]
+
+
+def interfaces(video: Path, sizes: list[Size], folder: Path) -> None:
+    """A session, and a live job from pipe to pipe less its start-up, against `stream`."""
+    model, frames = derain.load("fast", "cpu"), footage(video, 1280, 720, 90_000_000)
+    stream = seconds(lambda: sum(1 for _ in model.stream(frames)), 2)
+
+    def pushed() -> None:
+        session = model.session()
+        for frame in frames:
+            session.push(frame)
+        session.flush()
+
+    source = saved(video, (1280, 720), 90_000_000, folder)
+    raw = derain.run(source, folder / "raw.y4m", model=model, strength=0).output
+
+    def piped() -> None:
+        with Path(raw).open("rb") as pipe, Path(os.devnull).open("wb") as sink:
+            subprocess.run(
+                [*DERAIN, "run", "-", "-o", "-", "-q"], stdin=pipe, stdout=sink, check=True
+            )
+
+    print(f"Session.push: {seconds(pushed, 2) / stream:.2f}x the time of stream")
+    live = seconds(piped, 1) - seconds(partial(first_frame, raw), 1)
+    print(f"live, pipe to pipe: {live / stream:.2f}x the time of stream")
 
 
 def first_frame(source: Path) -> None:
@@ -152,7 +204,7 @@ def training(video: Path, sizes: list[Size], folder: Path) -> None:
     """A longer run less a shorter one leaves out start-up. Taking turns evens out the machine."""
     recipe = Recipe(pool=8)
     inputs = Inputs.load(recipe, saved(video, (640, 480), 0, folder).parent)
-    network = Fast().to(memory_format=torch.channels_last)
+    network = build("fast", USUAL_CHANNELS["fast"]).to(memory_format=torch.channels_last)
     batch = torch.rand(recipe.batch, 1, 5, recipe.crop, recipe.crop)
 
     def run(seed: int, steps: int) -> float:
@@ -171,7 +223,10 @@ def training(video: Path, sizes: list[Size], folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    sections = {job.__name__: job for job in (models, commands, scoring, synth, training)}
+    sections = {
+        job.__name__: job
+        for job in (models, convolutions, interfaces, commands, scoring, synth, training)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=sections, default=sections)
     parser.add_argument(

@@ -4,10 +4,10 @@ import os
 import sys
 import weakref
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Generic, NamedTuple, Self
+from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from derain.threads import WORKERS, Lazy, done
 
 __all__ = ["EVERY_FRAME", "Engine", "Output", "RestartPoint"]
 
+T = TypeVar("T")
 EVERY_FRAME = range(sys.maxsize)
 
 
@@ -165,6 +166,8 @@ class Engine(Generic[F]):
             distinct = DistinctFrame(luma, picture, colours, before, architecture)
             shot = self._shots.add(number, luma8, bool(previous)) if self._detects else None
             self._distinct = [*self._distinct[-architecture.context - self._ahead :], distinct]
+            if shot and self._reads_ahead(number) and (reading := shot.due()):
+                self._submit(reading)
             self._restarts.append(RestartPoint(number, checksum_of(luma8)))
         self._last = Input(
             frame, number, luma8.shape, picture, colours, distinct, shot, mask, treat
@@ -172,6 +175,10 @@ class Engine(Generic[F]):
         self._waiting.append(self._last)
         self.next_number += 1
         self._forget_restart_points()
+
+    def _reads_ahead(self, number: int) -> bool:
+        needed = self.settings.when == "auto" or self.settings.strength > 0
+        return needed and self._in_flight > 0 and number in self.wanted
 
     def _forget_restart_points(self) -> None:
         """Keep the latest point from which an engine settles before the frames that still count."""
@@ -210,10 +217,13 @@ class Engine(Generic[F]):
         if not self._in_flight and not task.strength():  # it need not queue behind other streams
             self._running.append(done(task()))
             return
+        self._running.append(self._submit(task))
+
+    def _submit(self, work: Callable[[], T]) -> Future[T]:
         if not self._pool:
             self._pool = self._workers.acquire()
             self._release = weakref.finalize(self, self._workers.release, self._pool, wait=False)
-        self._running.append(self._pool.submit(task))
+        return self._pool.submit(work)
 
     def _encoding(self, index: int, picture: np.ndarray) -> Lazy[Encoded]:
         window = Window.around(self._distinct, index, self._architecture.radius, picture)

@@ -41,6 +41,7 @@ class Rain(NamedTuple):
 @dataclass(frozen=True)
 class _Probe:
     number: int
+    early: bool  # whether it is among the first of its shot, which all count at once
     regular: bool  # whether it is read even when the weather is not in doubt
     reading: Lazy[detector.Reading]
 
@@ -55,6 +56,10 @@ class Shot:
         self._probes = list[_Probe]()
         self._verdicts = deque[Lazy[Rain | None]](maxlen=_FADE)
 
+    def due(self) -> Lazy[detector.Reading] | None:
+        """The reading that the last frame made possible, if it is sure to be needed."""
+        return self._probes[-1].reading if self._probes and self._probes[-1].regular else None
+
     def add(self, number: int, frame: detector.Reduced) -> None:
         """A distinct frame, with which the one before it can be read."""
         self._frames.append((number, frame))
@@ -67,14 +72,15 @@ class Shot:
         centre, runtime = len(frames) - 2, self._runtime
         new_interval = numbers[centre] // _INTERVAL != numbers[0] // _INTERVAL
         reading = Lazy(lambda: detector.read(runtime(), frames, centre, numbers[centre]))
-        self._probes.append(
-            _Probe(numbers[centre], self._count < SETTLING or new_interval, reading)
-        )
+        early = self._count < SETTLING
+        self._probes.append(_Probe(numbers[centre], early, early or new_interval, reading))
 
     def rain(self, number: int) -> Lazy[Rain]:
         """Call it for each frame in turn. It uses the frames that have been added by then."""
         self._probes = [probe for probe in self._probes if probe.number >= number - _PAST]
-        self._verdicts.append(Lazy(partial(_verdict, tuple(self._probes), number)))
+        # The newest reading is left for the next frame, so that a worker can make it meanwhile.
+        known = tuple(p for p in self._probes if p.early or p.number <= number + 1)
+        self._verdicts.append(Lazy(partial(_verdict, known, number)))
         return Lazy(partial(_faded, tuple(self._verdicts)))
 
 
