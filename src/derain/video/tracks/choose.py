@@ -152,7 +152,7 @@ def _keeps_pace(route: Route, result: InputContainer) -> bool:
         for each in (route.samples, packets)
     )
     is_pcm = route.source.codec_context.name.startswith("pcm")  # it is cut into packets anew
-    return is_pcm or abs(after - before) < Fraction(2, 1000)
+    return is_pcm or abs(float(after - before)) < 0.002
 
 
 def _identity(stream: Stream) -> tuple[object, ...]:

@@ -1,6 +1,7 @@
 """Turn frames into packets. Their times are the muxer's business."""
 
 import os
+import weakref
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import cast
@@ -62,7 +63,7 @@ class Encoder:
         self._turn = Filter(encoding.turn)
         self._palette = Filter(PALETTE if encoding.encoder == "gif" else [])
         self._shape = encoding.aspect, encoding.is_interlaced
-        self.stream = self._open()  # a template for the streams that take the packets
+        self.stream = self._open()  # a template for other streams, while the encoder lives
 
     def encode(self, decoded: Decoded) -> list[av.Packet]:
         """The frame is left as it is, so several encoders can share it."""
@@ -100,11 +101,14 @@ class Encoder:
                 self._notes.add(f"interlacing begins midway, which {name} may not mark")
             return []
         packets = self.flush()
+        self._release()
         self.stream = self._open()
         return packets
 
     def _open(self) -> av.VideoStream:
         encoding, name, home = self._encoding, self._encoding.encoder, nowhere()
+        # A container and its streams hold each other, which would keep the codec's memory in use.
+        self._release = weakref.finalize(self, home.close)
         stream = cast(av.VideoStream, home.add_stream(name, encoding.rate, encoding.settings))
         context = stream.codec_context
         encoding.describe(context)

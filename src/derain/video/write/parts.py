@@ -102,9 +102,9 @@ def join(
     check_stop: Callable[[], None],
 ) -> None:
     """The parts' frames with the other tracks of `source`, which is at its start."""
-    encoded = Encoder(plan.encoding, Notes()).stream  # it encodes nothing, but gives the header
+    encoder = Encoder(plan.encoding, Notes())  # it encodes nothing, but gives the header
     with open_output(whole) as output:
-        muxer = Muxer(output, plan, encoded, _delay(parts), _tick(parts, plan))
+        muxer = Muxer(output, plan, encoder.stream, _delay(parts), _tick(parts, plan))
         originals = _originals(source, muxer, plan.timing.span)
         is_copied, reached = False, None
         for number, entry, packet in _frames(parts, muxer):

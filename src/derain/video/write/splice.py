@@ -98,6 +98,7 @@ def _header(encoding: Encoding, settings: dict[str, str]) -> bytes | None:
     """None if the encoder refuses these settings."""
     try:
         trial = replace(encoding, settings=encoding.settings | settings, live=True)
-        return Encoder(trial, Notes()).stream.codec_context.extradata or b""
+        encoder = Encoder(trial, Notes())
+        return encoder.stream.codec_context.extradata or b""
     except DerainError:
         return None
