@@ -51,6 +51,14 @@ def test_log_frames_lose_as_much_rain_and_keep_their_header(
     assert (after[:start], len(after)) == (before[:start], len(before))
 
 
+def test_video_that_is_wrongly_tagged_as_log_loses_as_much(run, tmp_path, rainy, clean, ordinary):
+    for i, frame in enumerate(rainy):
+        write_dpx(tmp_path / f"{i}.dpx", frame / 255, 10)
+    output = run(tmp_path, tmp_path / "out").output
+    frames = [oiio.ImageBuf(str(output / f"{i}.dpx")).get_pixels() for i in range(8)]
+    assert psnr(255 * np.stack(frames), clean) > ordinary - 1
+
+
 @pytest.mark.parametrize("layout", ["rgb24", "gbrp10le", "gbrp12le", "rgb48be", "gray16le"])
 def test_ffmpeg_and_derain_read_each_others_dpx_at_an_odd_width(run, tmp_path, rainy, layout):
     encoder = av.CodecContext.create("dpx", "w")

@@ -15,7 +15,7 @@ from derain.files import PICTURE_SUFFIXES, is_plate, is_sequence, list_frames, p
 from derain.options import Notes
 from derain.threads import in_parallel
 from derain.video.stills.choose import read_still
-from derain.video.stills.curves import choose_white
+from derain.video.stills.curves import Exposure
 from derain.video.stills.header import opened, rate_in, timecode_in
 from derain.video.stills.plate import Plate, colours_of, describe
 from derain.video.stills.still import Still, has_several_pages
@@ -58,16 +58,16 @@ class FolderReader:
         self._next = max(int(time * self.rate), 0)
 
     def frames(self) -> Generator[Still, None, None]:
-        white = self._white
+        exposure = self._exposure
         return in_parallel(
-            (partial(self._read, i, white) for i in range(self._next, self.count)), 2
+            (partial(self._read, i, exposure) for i in range(self._next, self.count)), 2
         )
 
     def close(self) -> None:
         """Nothing is held open."""
 
-    def _read(self, index: int, white: float) -> Still:
-        frame = read_still(self.paths[index], white)
+    def _read(self, index: int, exposure: Exposure) -> Still:
+        frame = read_still(self.paths[index], exposure)
         frame.index, frame.rate = index, self.rate
         frame.number = self.numbers[index] if self.numbers else None
         return frame
@@ -82,14 +82,12 @@ class FolderReader:
             notes.add("changed frames use ZIP compression, as a lossy one would alter every pixel")
 
     @cached_property
-    def _white(self) -> float:
+    def _exposure(self) -> Exposure:
         """One exposure serves the whole shot, because rain is found by comparing frames."""
         chosen = {self.paths[i] for i in (0, self.count // 2, -1)}
-        whites = [1.0]
-        for plate in map(Plate.read, filter(is_plate, sorted(chosen))):
-            with np.errstate(invalid="ignore"):
-                whites.append(choose_white(plate.curve.light(colours_of(plate.stored)[::4, ::4])))
-        return max(whites)
+        plates = map(Plate.read, filter(is_plate, sorted(chosen)))
+        with np.errstate(invalid="ignore"):
+            return Exposure.measure((p.curve, colours_of(p.stored)[::4, ::4]) for p in plates)
 
 
 def _numbers(source: Path, paths: list[Path]) -> list[int]:

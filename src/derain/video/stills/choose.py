@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from derain.files import is_plate
+from derain.video.stills.curves import Exposure
 from derain.video.stills.plate import Plate, write_plate
 from derain.video.stills.still import Still
 
 
-def read_still(path: Path, white: float = 1.0) -> Still:
-    """`white` is the light that the view of a linear or log frame shows as white."""
-    return Plate.read(path, white) if is_plate(path) else Still.read(path)
+def read_still(path: Path, exposure: Exposure) -> Still:
+    """`exposure` only matters to linear and log frames."""
+    return Plate.read(path, exposure) if is_plate(path) else Still.read(path)
 
 
 def write_still(frame: Still, path: Path) -> None:

@@ -3,6 +3,7 @@
 The networks change that view, and only the change is carried back to the frame's own values.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -15,6 +16,7 @@ VIEW_WHITE = 65535  # a view has 16 bits
 # Cineon, in 10-bit codes. The cameras' own log curves are close enough to it for finding rain.
 _LOG_WHITE, _LOG_DECADE = 685, 300
 _LOG_BLACK = 10 ** ((95 - _LOG_WHITE) / _LOG_DECADE)
+_DARKEST_LOG = 70 / 1023  # every log curve puts black above this
 # A view is clipped at white. A pixel that loses this much of its view is a streak, not a lamp.
 _STREAK = (0.03, 0.13)
 
@@ -66,10 +68,27 @@ class Curve:
         return values.astype(dtype)
 
 
-def choose_white(light: np.ndarray) -> float:
-    """For a shot's pixels (N, channels): 1, unless much of it is brighter. Lamps do not count."""
-    most, nearly_all = np.percentile(np.nan_to_num(light.max(-1), posinf=0), (90, 99.5))
-    return max(float(min(1.5 * most, nearly_all)), 1.0)
+@dataclass(frozen=True)
+class Exposure:
+    """What a shot's frames say about how to view them all."""
+
+    white: float = 1.0
+    can_be_log: bool = True  # many programs tag ordinary video as log
+
+    @classmethod
+    def measure(cls, shot: Iterable[tuple[Curve, np.ndarray]]) -> "Exposure":
+        """From some frames' samples. White is 1, unless far more than lamps are brighter."""
+        white, can_be_log = 1.0, True
+        for curve, samples in shot:
+            light = np.nan_to_num(curve.light(samples).max(-1), posinf=0)
+            most, nearly_all = np.percentile(light, (90, 99.5))
+            white = max(white, float(min(1.5 * most, nearly_all)))
+            can_be_log &= bool(np.mean(samples < _DARKEST_LOG * curve.top) < 0.01)
+        return cls(white, can_be_log)
+
+    def curve(self, transfer: Transfer, top: int) -> Curve:
+        is_mistagged = transfer == "log" and not self.can_be_log
+        return Curve("display" if is_mistagged else transfer, top, self.white)
 
 
 def exactly_apart(old: np.ndarray, new: np.ndarray) -> np.ndarray:

@@ -10,11 +10,13 @@ import OpenImageIO as oiio
 
 from derain.errors import DerainError
 from derain.frames.picture import Picture
-from derain.video.stills.curves import VIEW_WHITE, Curve, Transfer, exactly_apart
+from derain.video.stills.curves import VIEW_WHITE, Curve, Exposure, Transfer, exactly_apart
 from derain.video.stills.dpx import Dpx
 from derain.video.stills.exr import Exr
 from derain.video.stills.header import damaged, opened, orientation_in, write_pixels
 from derain.video.stills.still import Still
+
+_AS_TAGGED = Exposure()
 
 
 class PlateFile(Protocol):
@@ -62,12 +64,12 @@ class Plate(Still):
     alone: bool = False  # whether the file's other channels are left out
 
     @classmethod
-    def read(cls, path: Path, white: float = 1.0) -> Self:
+    def read(cls, path: Path, exposure: Exposure = _AS_TAGGED) -> Self:
         with opened(path) as source:
             file = describe(path, source)
             assert source
             stored = file.read(source)
-        curve, turn = Curve(file.transfer, file.top, white), orientation_in(file.spec)
+        curve, turn = exposure.curve(file.transfer, file.top), orientation_in(file.spec)
         view = _as_bgr(curve.view(colours_of(stored)))
         return cls(view, True, turn, path.name, file=file, curve=curve, stored=stored, view=view)
 
