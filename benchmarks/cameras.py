@@ -42,8 +42,9 @@ class Program:
         stack.callback(self.kill)
 
     def kill(self) -> None:
-        self.process.kill()
-        self.process.wait()
+        if self.process.poll() is None:
+            self.process.kill()
+            self.process.wait()
 
     def freeze(self) -> None:
         self.process.send_signal(signal.SIGSTOP)
@@ -164,7 +165,8 @@ def chaos(folder: Path, stack: ExitStack, given: argparse.Namespace) -> None:
     """One fault at a time. A viewer of each published stream shows whether it stays open."""
     rng, clips = random.Random(given.seed), numbered_clips(folder)
     cameras = [ChaosCamera(folder, clips[i:] + clips[:i], stack) for i in range(3)]
-    defaults = 'when = "always"\nsegment_seconds = 60'
+    # At full strength, a box of the frame's number that flashes may be removed as rain.
+    defaults = 'when = "always"\nstrength = 0.3\nsegment_seconds = 60'
     site = Served(folder, [camera.url for camera in cameras], defaults, stack)
     viewers = [Program(lambda i=i: watch(rtsp_url(site.port, i)), stack) for i in range(3)]
     began, memory, recoveries, closed = time.monotonic(), [], {}, 0
