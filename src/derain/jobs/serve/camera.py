@@ -34,6 +34,7 @@ _BACKLOG = 4  # decoded frames that may wait; later ones wait in the connection
 _BYPASS_AFTER, _DROP_AFTER = 1, 4  # seconds that a frame is late
 _SLATE_AFTER = 5  # seconds without a frame, which is less than servers wait for a publisher
 _SLATE_RATE, _SLATE_SIZE = Fraction(5), (640, 360)
+_SHORTEST_LAP = 0.2  # seconds, or a source that is one picture would be asked without a pause
 _STUCK_AFTER = 60  # seconds without a sign of life from the camera's thread
 
 
@@ -106,7 +107,7 @@ class Camera:
 
     def _connect(self) -> None:
         """It returns without an error at the end of a file, which then plays again."""
-        config = self._config
+        config, began = self._config, time.monotonic()
         connection = connect(config.source, Options(timeout=config.timeout), Notes(), _PROBE)
         settings = Settings(config.strength, config.when, config.lookahead)
         self._pushed.clear()
@@ -119,6 +120,7 @@ class Camera:
             self._send(engine.flush())
         if not self.stopping.is_set() and (feed.error or (feed.reader and feed.reader.endless)):
             raise feed.error or DerainError("the connection was lost")
+        self.stopping.wait(began + _SHORTEST_LAP - time.monotonic())
 
     def _follow(self, feed: Feed, engine: Engine[Decoded]) -> None:
         dropped_before, limit = self.status.dropped, _RateLimit(self._config.max_fps)
