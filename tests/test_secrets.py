@@ -1,5 +1,6 @@
 """No password is shown, and no server is trusted without a certificate for its name."""
 
+import re
 import sys
 import traceback
 from pathlib import Path
@@ -167,7 +168,7 @@ def test_hls_plays_behind_a_password_and_a_redirection(
     tmp_path, model, video, certificates, options
 ):
     playlist = write_hls(video, tmp_path / "deep", **options)
-    playlist.write_text(playlist.read_text().replace(f"{playlist.parent}/", ""))  # the key's path
+    playlist.write_text(re.sub(r'"[^"]*\.key"', '"a.m3u8.key"', playlist.read_text()))
     with serving(tmp_path, certificates["good"]) as server:
         url = f"{server}/to//private/deep/a.m3u8".replace("//", f"//viewer:{PASSWORD}@", 1)
         result = derain.run(url, tmp_path / "b.mkv", model=model)
