@@ -7,6 +7,7 @@ from selenium import webdriver
 
 import derain
 from clips import rain_on, scene
+from derain.video.priority import ordinary_priority
 
 
 @pytest.fixture(scope="session")
@@ -37,6 +38,13 @@ def browser():
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
         yield chrome
+
+
+@pytest.fixture(autouse=True)
+def _ordinary_priority():
+    """Tests also open the AV1 encoder by themselves, to make inputs."""
+    with ordinary_priority():
+        yield
 
 
 @pytest.fixture

@@ -1,6 +1,9 @@
 """What describes the picture and the file is kept, or else named in a note."""
 
+import os
 import struct
+from contextlib import suppress
+from pathlib import Path
 
 import av
 import numpy as np
@@ -13,6 +16,7 @@ from derain.options import Notes
 from derain.video.read.choose import open_reader
 from derain.video.write.filters import is_top_field_first
 from media import BEEP, PICTURE, TONE, beep_time, ffmpeg, packets
+from platforms import needs_linux
 
 HDR10 = "master-display=G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,50)"
 GREEN = "-f lavfi -i color=0x20c040:s=128x96:r=25:d=0.1,format=rgb24"
@@ -269,6 +273,18 @@ def test_an_output_that_differs_from_its_plan_never_takes_its_name(copy, tmp_pat
     with pytest.raises(derain.DerainError, match="the output lost its timecode"):
         copy(source, tmp_path / "b.mov", progress=lose_tags)
     assert not (tmp_path / "b.mov").exists()
+
+
+@needs_linux
+def test_av1_does_not_take_real_time_priority(copy, tmp_path, rainy):
+    def look(*_):
+        for thread in Path("/proc/self/task").iterdir():
+            with suppress(ProcessLookupError):
+                policies.add(os.sched_getscheduler(int(thread.name)))
+
+    policies, usual = set(), os.sched_getscheduler(0)
+    copy(write_video(tmp_path / "a.mp4", rainy), codec="libsvtav1", progress=look)
+    assert policies == {usual}
 
 
 def test_hardware_is_used_only_where_it_works(copy, tmp_path):

@@ -8,7 +8,7 @@ from contextlib import closing
 from fractions import Fraction
 from itertools import chain, dropwhile, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
 
 from derain.engine.repeats import checksum
 from derain.errors import DerainError
@@ -51,6 +51,7 @@ class FileInput:
             with closing(frames):
                 if (first := next(frames, None)) is None:
                     raise DerainError("no frame could be decoded")
+            self._let_decoder_go()
             self.origin = first.time  # the times that users give count from here
             ruler = ruler_of(self.reader, self.open)
             self.selection = options.selection(self.origin, ruler)
@@ -87,6 +88,13 @@ class FileInput:
                     yield from chain([first], frames)
                     return
         raise DerainError("changed while it was being read")
+
+    def _let_decoder_go(self) -> None:
+        """A decoder keeps the room for all its frames until its reader is closed."""
+        if not isinstance(used := self.reader, FolderReader):
+            self.reader = fresh = cast("VideoReader", self.open())
+            fresh.origin, fresh.pixel_format = used.origin, used.pixel_format
+            used.close()
 
     def _check_selection(self) -> None:
         """A range far past the end is a slip, such as seconds for frames, and would do nothing."""

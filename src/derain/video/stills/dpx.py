@@ -1,13 +1,15 @@
 """Read a DPX file's code values, and save the file with other ones under the very same header."""
 
+from __future__ import annotations
+
 import struct
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import OpenImageIO as oiio
 
 from derain.errors import DerainError
+from derain.video.stills import oiio
 from derain.video.stills.curves import Transfer
 from derain.video.stills.header import damaged, write_pixels
 
@@ -26,7 +28,7 @@ class Dpx:
     lossy: bool = False
 
     @classmethod
-    def describe(cls, path: Path, file: oiio.ImageInput) -> "Dpx":
+    def describe(cls, path: Path, file: oiio.ImageInput) -> Dpx:
         spec = oiio.ImageSpec(file.spec())
         kind = spec.get_string_attribute("dpx:ImageDescriptor")
         is_plain = spec.get_string_attribute("compression") != "rle" and spec.format.size() <= 4

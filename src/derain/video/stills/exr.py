@@ -3,15 +3,17 @@
 Saving goes through the format's own library, because OpenImageIO rounds whole-number channels.
 """
 
+from __future__ import annotations
+
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import OpenEXR
-import OpenImageIO as oiio
 
 from derain.errors import DerainError
+from derain.video.stills import oiio
 from derain.video.stills.curves import Transfer
 from derain.video.stills.header import damaged
 
@@ -31,7 +33,7 @@ class Exr:
     transfer: Transfer = "linear"
 
     @classmethod
-    def describe(cls, path: Path, file: oiio.ImageInput) -> "Exr":
+    def describe(cls, path: Path, file: oiio.ImageInput) -> Exr:
         """The colours are those that belong to no layer, or else a renderer's main layer."""
         specs: list[oiio.ImageSpec] = []
         while file.seek_subimage(len(specs), 0):

@@ -1,5 +1,7 @@
 """Picture files through OpenImageIO. A size is checked before any pixel is decoded."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,14 +9,10 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
-import OpenImageIO as oiio
 
 from derain.errors import DerainError
 from derain.frames.frame import Orientation, check_size
-
-# Frames are read side by side anyway, and a forked process would wait for ever on these threads.
-oiio.attribute("threads", 1)
-oiio.attribute("exr_threads", -1)
+from derain.video.stills import oiio
 
 ORIENTATIONS = {  # by their numbers in EXIF
     2: Orientation(flip_x=True),

@@ -1,15 +1,17 @@
 """A plate is an EXR or DPX frame, whose values may be linear or logarithmic."""
 
+from __future__ import annotations
+
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol, Self
 
 import numpy as np
-import OpenImageIO as oiio
 
 from derain.errors import DerainError
 from derain.frames.picture import Picture
+from derain.video.stills import oiio
 from derain.video.stills.curves import VIEW_WHITE, Curve, Exposure, Transfer, exactly_apart
 from derain.video.stills.dpx import Dpx
 from derain.video.stills.exr import Exr
@@ -88,7 +90,7 @@ class Plate(Still):
             colours[changed] = new if old.dtype.kind != "f" else exactly_apart(old, new)
         return samples
 
-    def holding(self, samples: np.ndarray, alone: bool = False) -> "Plate":
+    def holding(self, samples: np.ndarray, alone: bool = False) -> Plate:
         """This frame with other samples."""
         return replace(self, pixels=self.view, stored=samples, is_copy=False, alone=alone)
 

@@ -1,5 +1,7 @@
 """One picture file, with its metadata."""
 
+from __future__ import annotations
+
 import struct
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -8,12 +10,12 @@ from typing import Self
 
 import cv2
 import numpy as np
-import OpenImageIO as oiio
 from PIL import ExifTags, Image
 
 from derain.errors import DerainError
 from derain.frames.frame import Orientation
 from derain.frames.picture import Picture
+from derain.video.stills import oiio
 from derain.video.stills.header import ORIENTATIONS, damaged, opened, orientation_in
 
 _JPEG = [
@@ -60,7 +62,7 @@ class Still(Picture):
     def to_picture(self) -> Picture:
         return Picture(self.orientation.upright(self.pixels), bgr=True)
 
-    def showing(self, pixels: np.ndarray) -> "Still":
+    def showing(self, pixels: np.ndarray) -> Still:
         """A frame of this name and time, with other pixels in the form of `to_picture`."""
         return Still(
             pixels, True, name=self.name, index=self.index, rate=self.rate, number=self.number

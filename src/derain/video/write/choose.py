@@ -16,7 +16,7 @@ from derain.video.read.reader import VideoReader
 from derain.video.write.containers import Format
 from derain.video.write.encoder import Encoder, Encoding
 from derain.video.write.filters import Filter, is_top_field_first, upright_steps
-from derain.video.write.settings import HARDWARE, settings_for
+from derain.video.write.settings import HARDWARE, settings_for, without_b_frames
 from derain.video.write.splice import like_the_source
 
 LOSSLESS = ("ffv1", "png", "qtrle", "utvideo", "huffyuv", "rawvideo")
@@ -139,7 +139,7 @@ def _encoding(template: Template, format: Format, codec: av.Codec, notes: Notes)
     if template.live:
         settings["g"] = str(2 * round(template.rate))
     if format.name in ("avi", "asf"):  # with no display times, players show B-frames late
-        settings["bf"] = "0"
+        settings = without_b_frames(codec.name, settings)
     return Encoding(
         encoder=codec.name,
         settings=settings,
@@ -167,6 +167,7 @@ def _rate(codec: av.Codec, rate: Fraction) -> Fraction:
     if codec.frame_rates:
         allowed = (Fraction(each.numerator, each.denominator) for each in codec.frame_rates)
         return min(allowed, key=lambda each: abs(each - rate))
+    rate = min(rate, Fraction(240))  # AV1's limit
     return 1 / (1 / rate).limit_denominator(2**16 - 1)  # MPEG-4's limit
 
 

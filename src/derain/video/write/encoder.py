@@ -14,6 +14,7 @@ from derain.options import Notes
 from derain.threads import CORES
 from derain.video import colour
 from derain.video.decoded import Decoded
+from derain.video.priority import ordinary_priority
 from derain.video.write.containers import nowhere
 from derain.video.write.filters import PALETTE, Filter, Step
 
@@ -121,7 +122,8 @@ class Encoder:
         if self._shape[1] and name in _INTERLACING and "dnxhr" not in str(encoding.settings):
             context.options["flags"] = encoding.settings.get("flags", "") + "+ildct+ilme"
         try:
-            context.open()
+            with ordinary_priority():
+                context.open()
         except av.FFmpegError as error:
             raise DerainError(
                 f"{name} cannot encode {context.width}x{context.height} {encoding.pixel_format} "

@@ -27,8 +27,8 @@ _DEFAULTS = {
 }
 _OWN_PARAMETERS = {"libx264": "x264-params", "libx265": "x265-params", "libsvtav1": "svtav1-params"}
 _SHORT_SIGHT = {  # unless the user asks for a preset
-    "libx264": "rc-lookahead=4",
-    "libx265": "rc-lookahead=4",
+    "libx264": "rc-lookahead=2:bframes=2:b-pyramid=none",
+    "libx265": "rc-lookahead=3:bframes=2:b-pyramid=0",
     "libsvtav1": "hierarchical-levels=2",
 }
 _LIVE = {  # no frame waits for later ones
@@ -62,6 +62,13 @@ def settings_for(
     if options.preset:
         settings["preset"] = options.preset
     return settings
+
+
+def without_b_frames(encoder: str, settings: dict[str, str]) -> dict[str, str]:
+    if encoder in ("libx264", "libx265"):  # their own parameters have the last word
+        key = _OWN_PARAMETERS[encoder]
+        return settings | {key: f"{settings[key]}:bframes=0"}
+    return settings | {"bf": "0"}
 
 
 def _hardware_quality(maker: str, quantiser: int) -> dict[str, str]:
