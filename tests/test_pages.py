@@ -208,6 +208,18 @@ def test_an_anamorphic_clip_is_stretched_and_damage_is_mentioned(browser, tmp_pa
     assert np.count_nonzero(canvas(browser)[..., 3], axis=1).max() == 256
 
 
+def test_the_plot_shows_the_rainy_range_and_is_flat_for_a_dry_clip(page, tmp_path):
+    (rainy,) = page.find_elements("css selector", ".rainy")
+    left, width = (float(rainy.get_attribute(name)) for name in ("x", "width"))
+    assert (left, left + width) == pytest.approx((50, 75), abs=12.5), "within half a second"
+    preview(write_video(tmp_path / "dry.mp4", scene(24)))
+    show(page, tmp_path / "dry.preview.html")
+    assert text(page, "#summary").endswith("No rain was found.")
+    assert text(page, "#side") == "After (left untouched)"
+    points = find(page, "polyline").get_attribute("points").split()
+    assert {point.split(",")[1] for point in points} == {"100.0"}
+
+
 def test_a_page_replaces_neither_the_input_nor_another_file(video):
     with pytest.raises(derain.DerainError, match="would replace the input"):
         preview(video, video, overwrite=True)

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from clips import scene, write_video
+from clips import rain_on, scene, write_video
 from derain.editing import survey
 from derain.options import Notes
 from derain.video.read.choose import open_reader
@@ -24,6 +24,22 @@ def test_ten_seconds_anywhere_hold_a_whole_run(keyframes, count):
     assert (runs[0].start, runs[-1].stop) == (0, count)
     for before, after in pairwise(runs):
         assert before.stop <= after.start and after.stop - before.start <= 241
+
+
+def test_a_sampled_survey_finds_rain_between_two_keyframes(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(survey, "_MOST_FRAMES", 10)
+    pan = scene(100, (64, 96))
+    clip = np.concatenate([pan, pan[::-1]] * 4)
+    clip[257:497] = rain_on(clip[257:497])
+    options = {"g": "250", "sc_threshold": "0", "preset": "veryfast", "crf": "15"}
+    reopen = partial(
+        open_reader, write_video(tmp_path / "a.mp4", clip, options=options), None, Notes()
+    )
+    index, numbers = FrameIndex.read(reopen), range(800)
+    runs = survey.plan(index, numbers, 96 * 64)
+    readings = survey.survey(reopen, index, runs, model.backend, lambda _: None)
+    (found,) = survey.rainy_ranges(readings, numbers)
+    assert len(readings) < 10 and 240 <= found.start <= 257 and 497 <= found.stop <= 514
 
 
 def test_runs_lie_at_keyframes_or_just_after():

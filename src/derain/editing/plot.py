@@ -31,9 +31,7 @@ class Plot:
     @property
     def ranges(self) -> list[tuple[float, float]]:
         """Each is wide enough to be seen."""
-        ends = (
-            (self.position(r.start), self.position(r.stop)) for r in rainy_ranges(self.readings)
-        )
+        ends = ((self.position(r.start), self.position(r.stop)) for r in self._rainy)
         return [(max(left - 0.25, 0), min(right + 0.25, 100)) for left, right in ends]
 
     @property
@@ -46,7 +44,7 @@ class Plot:
 
     @property
     def summary(self) -> str:
-        ranges = [self._in_words(frames) for frames in rainy_ranges(self.readings)]
+        ranges = [self._in_words(frames) for frames in self._rainy]
         if len(ranges) > _MOST_LISTED:
             ranges[_MOST_LISTED:] = [f"and in {len(ranges) - _MOST_LISTED} more ranges"]
         found = f"It rains {', '.join(ranges)}." if ranges else "No rain was found."
@@ -54,6 +52,10 @@ class Plot:
             found += f" The level was measured at {len(self.readings)} places, so the ranges are"
             found += " rough; “derain scan” looks at every frame."
         return f"The rain level, from 0 to 1. {found}"
+
+    @property
+    def _rainy(self) -> list[range]:
+        return rainy_ranges(self.readings, self.numbers)
 
     def _in_words(self, frames: range) -> str:
         start, end = (

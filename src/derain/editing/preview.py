@@ -101,9 +101,7 @@ def _moments_to_afford(rate: Fraction, work: int) -> tuple[int, int]:
 def _choose(readings: list[Reading], numbers: range, length: int) -> list[range]:
     """The rainiest moment of each third of the clip, and the rainiest of all first."""
     chosen: dict[int, range] = {}
-    for reading in sorted(
-        readings, key=lambda r: (r.level * (r.amount or 0), r.level), reverse=True
-    ):
+    for reading in sorted(readings, key=lambda r: (r.level * r.amount, r.level), reverse=True):
         start = max(min(reading.number - _NEIGHBOURS, numbers.stop - length), numbers.start)
         third = MOMENTS * (reading.number - numbers.start) // len(numbers)
         if all(abs(start - other.start) >= length for other in chosen.values()):

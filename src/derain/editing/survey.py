@@ -1,6 +1,7 @@
 """Measure the rain all along a clip in a few seconds, by looking at short runs of its frames."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -11,13 +12,15 @@ import cv2
 import numpy as np
 
 from derain.engine.backend import Backend
+from derain.engine.detector import reduce
 from derain.engine.engine import Output
+from derain.frames.picture import Picture
 from derain.threads import WORKERS, in_background
 from derain.video.protocols import TimedFrame
 from derain.video.read.index import FrameIndex, Opener
 from derain.video.read.sampler import Sampler
 
-RUN = 5  # frames, from which the detector can tell rain
+RUN = 4  # frames, from which the detector can tell rain
 GAPS = (0.5, 1, 2, 4, 9.99)  # seconds; any stretch of this length holds a whole run
 _BUDGET = 700_000_000  # pixels that the detector sees, unless the longest gap needs more
 _MOST_FRAMES = 1500  # however small they are
@@ -29,7 +32,7 @@ _WEIGH_EVERY = 12  # frames; only these are derained, to compare the amounts of 
 class Reading:
     number: int  # the frame's
     level: float  # the detector's, from 0 to 1
-    amount: float | None  # the mean of the grey levels that were removed, if that was tried
+    amount: float  # the mean of the grey levels that were removed; 0 where that was not tried
 
 
 def plan(index: FrameIndex, numbers: range, pixels: int) -> list[range]:
@@ -55,7 +58,7 @@ def survey(
     readings, stop = list[Reading](), threading.Event()
 
     def look(share: list[list[range]]) -> None:
-        with closing(Sampler(open_reader, index)) as sampler:
+        with closing(Sampler(open_reader, index, one_thread=len(groups) > WORKERS)) as sampler:
             for run in takewhile(lambda _: not stop.is_set(), chain(*share)):
                 # Asking for a frame beyond the last makes the reader check that the file is whole.
                 beyond = range(run.start, run.stop + (run.stop == len(index)))
@@ -73,10 +76,16 @@ def survey(
     return sorted(readings, key=lambda reading: reading.number)
 
 
-def rainy_ranges(readings: list[Reading]) -> list[range]:
-    """The frames from the first to the last of each series of rainy readings."""
-    series = (list(group) for rains, group in groupby(readings, lambda r: r.level > 0) if rains)
-    return [range(group[0].number, group[-1].number + 1) for group in series]
+def rainy_ranges(readings: list[Reading], numbers: range) -> list[range]:
+    """Each reaches from one dry reading to the next, so that it holds all of its rain."""
+    ranges, start, rains = list[range](), numbers.start, False
+    for reading in [*readings, Reading(numbers.stop, 0, 0)]:
+        if reading.level == 0:
+            if rains:
+                ranges.append(range(start, reading.number))
+            start = reading.number + 1
+        rains = reading.level > 0
+    return ranges
 
 
 def _runs(index: FrameIndex, numbers: range, gap: float) -> list[range]:
@@ -89,10 +98,10 @@ def _runs(index: FrameIndex, numbers: range, gap: float) -> list[range]:
             later = index.keyframes[index.keyframes > furthest]
             goal = min(later[0], last) if len(later) else last
             start = max(min(index.number_at(index.times[goal] - gap) + RUN - 1, furthest), earliest)
-        starts.append(start)
-    return [range(start, start + RUN) for start in starts if start + RUN <= last] + [
-        range(last, numbers.stop)
-    ]
+        if earliest + RUN > last:  # no other run fits before the last
+            break
+        starts.append(min(start, last - RUN))
+    return [range(start, start + RUN) for start in (*starts, last)]
 
 
 def _cost(index: FrameIndex, runs: list[range]) -> float:
@@ -110,21 +119,21 @@ def _read(
     backend: Backend,
     progress: Callable[[int], None],
 ) -> list[Reading]:
-    befores, readings = dict[int, np.ndarray](), list[Reading]()
+    """Only their luma is used, at the size at which the detector would look at it."""
+    pushed, readings = deque[tuple[int, np.ndarray]](), list[Reading]()
 
-    def note(outputs: list[Output[TimedFrame]]) -> None:
+    def note(outputs: list[Output[Picture]]) -> None:
         for output in outputs:
-            amount, before = None, befores.pop(output.number, None)
-            if before is not None and output.treated:
-                amount = float(cv2.absdiff(before, output.frame.luma8()).mean())
-            readings.append(Reading(index.number_of(output.frame.time), output.rain, amount))
+            number, before = pushed.popleft()
+            amount = cv2.absdiff(before, output.frame.pixels).mean() if output.treated else 0
+            readings.append(Reading(number, output.rain, float(amount)))
             progress(1)
 
     with backend.engine() as engine:
-        for number, frame in enumerate(frames):
-            if weigh := number % _WEIGH_EVERY == RUN // 2:
-                befores[number] = frame.luma8()
-            note(engine.push(frame, treat=weigh))
+        for count, frame in enumerate(frames):
+            luma = reduce(frame.luma8()).luma
+            pushed.append((index.number_of(frame.time), luma))
+            note(engine.push(Picture(luma), treat=count % _WEIGH_EVERY == RUN // 2))
         note(engine.flush())
     return readings
 

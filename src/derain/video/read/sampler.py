@@ -17,7 +17,9 @@ _SEEKS_TO_KEYFRAMES = ("mov", "matroska", "avi", "mxf")
 class Sampler:
     """It is quickest when runs are asked for in order."""
 
-    def __init__(self, open_reader: Opener, index: FrameIndex) -> None:
+    def __init__(self, open_reader: Opener, index: FrameIndex, one_thread: bool = False) -> None:
+        """A decoder with `one_thread` does less work, as it reads no frames ahead."""
+        self._one_thread = one_thread
         self.index, self._open_reader = index, open_reader
         self._open()
 
@@ -40,6 +42,8 @@ class Sampler:
 
     def _open(self) -> None:
         self.reader, self._next = self._open_reader(), 0
+        if self._one_thread and not isinstance(self.reader, FolderReader):
+            self.reader.stream.codec_context.thread_count = 1
         self._frames: Generator[Still | Decoded, None, None] = self.reader.frames()
 
     def _approach(self, number: int) -> None:
