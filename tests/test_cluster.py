@@ -1,6 +1,5 @@
 import json
 import os
-import signal
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -39,7 +38,7 @@ def test_a_job_survives_a_killed_worker_and_equals_one_process(tmp_path, model):
         pids = client.run(os.getpid)
         job = start(*DERAIN, source, "-o", tmp_path / "b.mp4", "--cluster", address)
         wait_until(lambda: all(client.run(lambda dask_worker: dask_worker.active_keys).values()))
-        os.kill(pids.popitem()[1], signal.SIGKILL)
+        psutil.Process(pids.popitem()[1]).kill()
         assert job.wait() == 0
     expected = read_video(derain.run(source, model=model).output)
     assert np.array_equal(read_video(tmp_path / "b.mp4"), expected)

@@ -18,6 +18,7 @@ from derain.nn.assembly import build
 from derain.nn.export import export_model
 from derain.runtime.cpu import ov
 from derain.weights.file import Weights
+from platforms import needs_posix
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -106,12 +107,14 @@ def test_the_export_runs_without_derain(tmp_path, video, rainy, clean):
 
 
 @pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+@needs_posix
 def test_the_ffmpeg_pipe(tmp_path, video):
     example("ffmpeg_pipe.sh", video, tmp_path / "b.mp4")
     assert [frame.height for frame in decode(tmp_path / "b.mp4")] == [240] * 8
     assert decode(tmp_path / "b.mp4", "audio")
 
 
+@needs_posix
 def test_training_on_your_footage(tmp_path, clean):
     (tmp_path / "footage").mkdir()
     for name, clip in (("a.mp4", clean), ("b.mp4", clean[::-1])):

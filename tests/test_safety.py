@@ -10,6 +10,7 @@ import pytest
 
 import derain
 from clips import decode, write_frames, write_video
+from platforms import needs_posix
 
 
 @pytest.fixture
@@ -33,6 +34,7 @@ def test_an_output_that_appears_meanwhile_is_kept(model, source):
     assert target.read_text() == "precious"
 
 
+@needs_posix
 def test_the_input_is_never_replaced(model, source, tmp_path, rainy):
     (tmp_path / "soft.mp4").symlink_to(source)
     (tmp_path / "hard.mp4").hardlink_to(source)

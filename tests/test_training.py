@@ -34,6 +34,7 @@ from derain.training.supply.inputs import Inputs
 from derain.video.roundtrip import roundtrip
 from derain.weights import container
 from derain.weights.file import Weights
+from platforms import needs_posix
 
 TINY = """
 channels = [8, 8, 8]
@@ -121,6 +122,7 @@ def test_workers_on_a_bare_host_give_the_same_weights(tmp_path, footage, recipe,
 
 
 @pytest.mark.parametrize("kind", ["encoder", "file"])
+@needs_posix
 def test_a_forked_worker_converts_colours_after_its_parent(footage, clean, kind):
     """It inherits FFmpeg's converter, but none of its threads."""
     job = partial(roundtrip, clean, "libx264", 30)

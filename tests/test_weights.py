@@ -1,6 +1,5 @@
 import json
 import os
-import platform
 import subprocess
 import sys
 import tomllib
@@ -23,6 +22,7 @@ from derain.runtime import cpu
 from derain.runtime.pytorch import TorchRuntime
 from derain.weights.architectures import FAST
 from derain.weights.file import BUNDLED, DETECTOR_FILE, Weights
+from platforms import needs_x86
 
 PLANES = (0.5 + 0.05 * np.random.default_rng(0).standard_normal((3, 9, 80, 112))).astype("f4")
 each_model = pytest.mark.parametrize("name", BUNDLED)
@@ -54,6 +54,7 @@ def test_weights_of_any_width_run_from_a_file(tmp_path, name):
 
 
 @each_model
+@needs_x86
 def test_8_bit_integers_cost_little(name, rainy, clean):
     weights = Weights.load(name)
     exact, rounded = (
@@ -166,7 +167,7 @@ def test_output_that_is_not_finite_is_an_error(tmp_path, rainy):
 
 
 @each_model
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="turns x86 features off")
+@needs_x86
 def test_a_processor_without_avx2_removes_the_rain(tmp_path, rainy, clean, name):
     words = ["run", write_frames(tmp_path / "in", rainy), "-o", tmp_path / "out", "--model", name]
     old = {"ONEDNN_MAX_CPU_ISA": "AVX", "OPENCV_CPU_DISABLE": "AVX2,AVX512-SKX"}
