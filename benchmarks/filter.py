@@ -16,7 +16,7 @@ import derain
 from derain.data.clips import as_clip
 from derain.vapoursynth import derain as derain_filter
 
-ROUNDS = 3
+ROUNDS = 5
 WARM_UP = 10  # frames that are not timed, as the first ones compile the network
 
 
