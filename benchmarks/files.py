@@ -1,6 +1,6 @@
 """Time the copying of a ProRes clip's untreated frames, and measure a 1080p run's memory.
 
-python benchmarks/files.py DRY_VIDEO RAINY_VIDEO [--model fast] [--frames 1200]
+python benchmarks/files.py DRY_VIDEO RAINY_VIDEO [--model fast] [--frames 480]
 """
 
 import argparse
@@ -69,7 +69,7 @@ def seconds(job: Callable[[], object]) -> float:
 
 def copying(dry: Path, folder: Path, model: derain.Model, count: int) -> None:
     """Each cost is the time of a long clip less that of a short one, so starting up is left out."""
-    short = 200
+    short = 48
     clips = [
         write(dry, folder / f"{frames}.mov", "prores_ks", "yuv422p10le", frames)
         for frames in (short, short + count)
@@ -78,7 +78,7 @@ def copying(dry: Path, folder: Path, model: derain.Model, count: int) -> None:
     jobs = {
         "a copy": remux,
         "outside --only": lambda *paths: derain.run(*paths, model=model, only="-1f"),
-        "dry, --when auto": lambda *paths: derain.run(*paths, model=model),
+        "dry, --when auto": lambda *paths: print("rain:", derain.run(*paths, model=model).rain),
     }
     costs = {}
     for name, job in jobs.items():
@@ -108,7 +108,7 @@ if __name__ == "__main__":
     parser.add_argument("dry", type=Path)
     parser.add_argument("rainy", type=Path)
     parser.add_argument("--model", default="fast")
-    parser.add_argument("--frames", type=int, default=1200)
+    parser.add_argument("--frames", type=int, default=480)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         memory(arguments.rainy, Path(scratch), arguments.model)

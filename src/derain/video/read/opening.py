@@ -1,5 +1,6 @@
 """Open input containers, in the same way with PyAV 18 and 19."""
 
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,9 @@ def open_file(
     """With `late_tracks`, a format that has no list of its tracks is read through to find them."""
     if path.stat().st_size == 0:
         raise DerainError("the file is empty")
+    with path.open("rb") as file:  # FFmpeg would read a whole uncompressed frame to open it
+        if size := re.match(rb"YUV4MPEG2 W(\d+) H(\d+)", file.read(40)):
+            check_size(int(size[1]), int(size[2]))
     with _open(path, NO_DECODING) as header:
         for stream in pictures(header)[:1]:
             if (context := stream.codec_context) and context.width and context.height:

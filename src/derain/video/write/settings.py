@@ -7,8 +7,7 @@ import av
 from derain.options import Options
 from derain.video import colour
 
-# Visually lossless, and quick enough that encoding does not dwarf deraining. Each frame that an
-# encoder looks ahead to costs memory, so they look no further than their B-frames need.
+# Visually lossless, and quick enough that encoding does not dwarf deraining.
 _FINE_QUANTISER = {"flags": "+qscale", "global_quality": "236", "qmin": "1", "qmax": "2"}
 _X264 = [
     "cpu-independent=1",  # with AVX-512, its own routines weigh blocks differently in each run
@@ -18,7 +17,7 @@ _X264 = [
 _DEFAULTS = {
     "libx264": {"crf": "16", "preset": "veryfast", "x264-params": ":".join(_X264)},
     "libx265": {"crf": "16", "preset": "superfast", "a53cc": "1", "x265-params": "log-level=none"},
-    "libsvtav1": {"crf": "18", "preset": "10", "svtav1-params": "lookahead=0"},
+    "libsvtav1": {"crf": "18", "preset": "10"},
     "libvpx-vp9": {"crf": "16", "b": "0", "cpu-used": "5", "row-mt": "1", "lag-in-frames": "0"},
     "libvpx": {"crf": "6", "b": "200M", "cpu-used": "5", "lag-in-frames": "0"},
     "mjpeg": _FINE_QUANTISER,
@@ -26,10 +25,13 @@ _DEFAULTS = {
     "mpeg2video": _FINE_QUANTISER,
 }
 _OWN_PARAMETERS = {"libx264": "x264-params", "libx265": "x265-params", "libsvtav1": "svtav1-params"}
-_SHORT_SIGHT = {  # unless the user asks for a preset
+# Each frame that an encoder looks ahead to costs memory. With large frames they therefore look no
+# further than their B-frames need, and a finer quantiser makes up for the quality that this costs.
+_LARGE, _FINER = 1280 * 720, 2
+_SHORT_SIGHT = {
     "libx264": "rc-lookahead=2:bframes=2:b-pyramid=none",
     "libx265": "rc-lookahead=3:bframes=2:b-pyramid=0",
-    "libsvtav1": "hierarchical-levels=2",
+    "libsvtav1": "lookahead=0:hierarchical-levels=2",
 }
 _LIVE = {  # no frame waits for later ones
     "libx264": {"tune": "zerolatency"},
@@ -47,8 +49,12 @@ def settings_for(
     """`frame` is the first, and `layout` the pixel format in which it is encoded."""
     settings = _DEFAULTS.get(encoder, {}) | (_LIVE.get(encoder, {}) if live else {})
     if key := _OWN_PARAMETERS.get(encoder):
-        more = [] if live or options.preset else [_SHORT_SIGHT[encoder]]
-        settings[key] = ":".join([settings[key], *more, *_hdr10(encoder, frame)])
+        parameters = [settings.get(key, ""), *_hdr10(encoder, frame)]
+        if frame.width * frame.height > _LARGE and not (live or options.preset):
+            parameters.append(_SHORT_SIGHT[encoder])
+            settings["crf"] = str(int(settings["crf"]) - _FINER)
+        if any(parameters):
+            settings[key] = ":".join(filter(None, parameters))
     if encoder.startswith("prores"):
         settings["profile"] = "4444" if "444" in layout.name else "hq"
     elif encoder == "dnxhd":
