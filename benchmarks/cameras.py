@@ -136,7 +136,7 @@ def load(folder: Path, stack: ExitStack, given: argparse.Namespace) -> None:
 def transcode(folder: Path, stack: ExitStack, given: argparse.Namespace, url: str) -> None:
     """What the cameras' video costs by itself, with the encoder settings of `derain serve`."""
     command = [*FFMPEG, "-threads", "1", "-analyzeduration", "500k", "-rtsp_transport", "tcp"]
-    command += ["-i", url, "-threads", "1", "-crf", "21", "-preset", "superfast"]
+    command += ["-i", url, "-threads", "1", "-c:v", "libx264", "-crf", "21", "-preset", "superfast"]
     command += ["-tune", "zerolatency", "-g", str(2 * given.fps)]
     processes = [
         Program(lambda name=name: psutil.Popen([*command, folder / f"{name}.ts"]), stack).process

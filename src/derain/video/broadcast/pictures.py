@@ -13,6 +13,7 @@ from derain.video.decoded import Decoded
 from derain.video.write.filters import Filter, upright_steps
 
 _PLAYS_ANYWHERE = ("yuv420p", "yuvj420p")
+_PASS_ON = Filter([("null", "", (0,))])
 
 
 def fitted(decoded: Decoded, max_width: int | None, max_height: int | None) -> Decoded:
@@ -29,12 +30,8 @@ def fitted(decoded: Decoded, max_width: int | None, max_height: int | None) -> D
 
 
 def copy_of(decoded: Decoded) -> Decoded:
-    """The pixels of a fitted frame, which deraining it leaves as they are."""
-    frame = decoded.frame
-    copy = av.VideoFrame.from_ndarray(frame.to_ndarray(), frame.format.name)
-    for tag in colour.TAGS:
-        setattr(copy, tag, getattr(frame, tag))
-    return Decoded(copy)
+    """A second reference to the pixels, which are copied only if the frame is then changed."""
+    return Decoded(_PASS_ON(decoded.frame))
 
 
 def slate(width: int, height: int) -> Decoded:
