@@ -26,7 +26,7 @@ from derain.jobs.serve.status import CameraStatus
 from derain.options import Notes, Options
 from derain.video.broadcast.encoder import Broadcaster
 from derain.video.broadcast.packets import Coded
-from derain.video.broadcast.pictures import copy_of, fitted
+from derain.video.broadcast.pictures import Copier, fitted
 from derain.video.decoded import Decoded
 
 _PROBE = 0.5  # seconds of a stream from which its rate is learnt
@@ -68,7 +68,7 @@ class Camera:
         self._broadcaster, self._clock = Broadcaster(config.crf, config.preset), Clock()
         self._pushed, self._recent = deque[_Pushed](), deque[Fraction]()
         self._mask, self._rate = plan.mask, _SLATE_RATE
-        self._behind = False
+        self._copy, self._behind = Copier(), False
         self._alive_at = self._frame_at = time.monotonic()
 
     @property
@@ -148,7 +148,7 @@ class Camera:
         self._behind = late or (self._behind and not feed.caught_up)
         frame = fitted(arrival.frame, config.max_width, config.max_height)
         since = min(arrival.due, arrival.came)
-        self._pushed.append(_Pushed(copy_of(frame), since, not self._behind))
+        self._pushed.append(_Pushed(self._copy(frame), since, not self._behind))
         self._send(engine.push(frame, self._mask_for(frame), treat=not self._behind))
 
     def _mask_for(self, frame: Decoded) -> np.ndarray | None:

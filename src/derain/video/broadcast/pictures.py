@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
+import av.filter
 import cv2
 import numpy as np
 
@@ -12,7 +13,6 @@ from derain.video.decoded import Decoded
 from derain.video.write.filters import Filter, upright_steps
 
 _PLAYS_ANYWHERE = ("yuv420p", "yuvj420p")
-_PASS_ON = Filter([("null", "", (0,))])
 
 
 def fitted(decoded: Decoded, max_width: int | None, max_height: int | None) -> Decoded:
@@ -28,9 +28,19 @@ def fitted(decoded: Decoded, max_width: int | None, max_height: int | None) -> D
     return Decoded(frame, packets=decoded.packets, aspect=aspect)
 
 
-def copy_of(decoded: Decoded) -> Decoded:
-    """A second reference to the pixels, which are copied only if the frame is then changed."""
-    return Decoded(_PASS_ON(decoded.frame))
+class Copier:
+    """Gives a second reference to a frame's pixels, which are copied only if it is then changed."""
+
+    def __init__(self) -> None:
+        graph = self._graph = av.filter.Graph()
+        graph.threads = 1
+        # With no filter between its ends, a graph passes frames of any size and format.
+        source = graph.add_buffer(width=2, height=2, format="yuv420p", time_base=Fraction(1))
+        source.link_to(graph.add("buffersink"))
+
+    def __call__(self, decoded: Decoded) -> Decoded:
+        self._graph.vpush(decoded.frame)
+        return Decoded(self._graph.vpull())
 
 
 def slate(width: int, height: int) -> Decoded:

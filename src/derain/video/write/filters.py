@@ -35,6 +35,7 @@ class Filter:
         if not self.steps:
             return frame
         graph = av.filter.Graph()  # anew for each frame, as the size may change
+        graph.threads = 1  # or each graph's threads would linger until it is collected
         source = graph.add_buffer(
             width=frame.width, height=frame.height, format=frame.format, time_base=frame.time_base
         )
