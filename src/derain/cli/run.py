@@ -92,9 +92,12 @@ def run(
     derain run rtsp://camera/stream -o yard.mp4
     ffmpeg -i a.mp4 -f yuv4mpegpipe - | derain run - -o - | ffmpeg -i - b.mp4
     """
+    from derain.heap import limit_heaps
     from derain.jobs.file.batch import run_each
     from derain.jobs.targets import plan
+    from derain.threads import CORES
 
+    limit_heaps(max(CORES // 2, 1))
     options = Options(
         strength=strength,
         when=when,

@@ -156,7 +156,7 @@ class Engine(Generic[F]):
         luma = pad(luma8 if architecture.alignment == "sparse" else frame.luma())
         picture = luma if architecture.colours == 1 else pad(frame.rgb()).transpose(2, 0, 1)
         chroma = frame.chroma() if architecture.chroma and self.settings.strength else None
-        colours = Colours(luma8, chroma) if chroma else None
+        colours = Colours(luma if luma.dtype == np.uint8 else luma8, chroma) if chroma else None
 
         previous = last if last and last.size == luma8.shape else None
         if self._repeats.is_repeat(luma, may_be=bool(previous)) and previous:
@@ -206,10 +206,13 @@ class Engine(Generic[F]):
             for i in (index - 1, index + 1)
             if 0 <= i < len(frames)
         ]
-        if reach and waiting.picture is waiting.distinct.picture:
-            own = self._shared_encoding(index)
-        else:
-            own = self._encoding(index, waiting.picture)
+        own = self._encoding(index, waiting.picture)
+        if reach:
+            own = (
+                self._shared_encoding(index)
+                if waiting.picture is frames[index].picture
+                else Lazy(own)
+            )
         rain = waiting.shot.rain(waiting.number) if waiting.shot else None
         if waiting.number not in self.wanted:
             return
@@ -225,13 +228,13 @@ class Engine(Generic[F]):
             self._release = weakref.finalize(self, self._workers.release, self._pool, wait=False)
         return self._pool.submit(work)
 
-    def _encoding(self, index: int, picture: np.ndarray) -> Lazy[Encoded]:
+    def _encoding(self, index: int, picture: np.ndarray) -> Callable[[], Encoded]:
         window = Window.around(self._distinct, index, self._architecture.radius, picture)
-        return Lazy(partial(window.encode, self._tiler, self._architecture))
+        return partial(window.encode, self._tiler, self._architecture)
 
     def _shared_encoding(self, index: int) -> Lazy[Encoded]:
         frame = self._distinct[index]
-        frame.encoded = frame.encoded or self._encoding(index, frame.picture)
+        frame.encoded = frame.encoded or Lazy(self._encoding(index, frame.picture))
         return frame.encoded
 
     def _collect(self, leave: int) -> list[Output[F]]:

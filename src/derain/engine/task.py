@@ -1,6 +1,6 @@
 """The work on one frame, which a worker does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -45,7 +45,7 @@ class Task(Generic[F]):
     input: Input[F]
     settings: Settings
     tiler: Tiler
-    encoded: Lazy[Encoded]
+    encoded: Callable[[], Encoded]
     neighbours: Sequence[Neighbour]
     weather: Lazy[Rain] | None
 

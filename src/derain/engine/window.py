@@ -5,7 +5,7 @@ not wanted therefore cost no flow and no network.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -94,10 +94,13 @@ class Neighbour:
 
 
 def find_rain(
-    own: Lazy[Encoded], neighbours: Sequence[Neighbour], tiler: Tiler, hint: np.ndarray | None
+    own: Callable[[], Encoded],
+    neighbours: Sequence[Neighbour],
+    tiler: Tiler,
+    hint: np.ndarray | None,
 ) -> np.ndarray:
     """The rain as (H, W) luma or (H, W, 3) RGB. `neighbours` are in the order of time."""
-    window = [own]
+    window: list[Callable[[], Encoded]] = [own]
     if tiler.runtime.architecture.reach:
         near = [side.encoded for side in neighbours if side.encoded and side.flow() is not None]
         # At the end of a shot, the one neighbour serves for both.

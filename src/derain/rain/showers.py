@@ -16,14 +16,26 @@ def sample_weather(rng: Rng, dry: float = 0.0, kind: str = "varied") -> Weather:
 
 def _varied(seed: int, rng: Rng) -> Weather:
     """Anything from drizzle to a downpour, at 240p to HD scale."""
-    if rng.chance(0.07):
-        return _sparse_shower(seed, rng)
-    if rng.chance(0.32):
-        return _filmed_downpour(seed, rng)
-    if rng.chance(0.3):
-        return _sharp_shower(seed, rng)
-    if rng.chance(0.22):
-        return _lamplit_drizzle(seed, rng)
+    kinds = _sparse_shower, _filmed_downpour, _sharp_shower, _lamplit_drizzle, _any_shower
+    weather = rng.choices(kinds, (6, 27, 27, 9, 31))[0](seed, rng)
+    if rng.chance(0.45):  # in any rain, a drop now and then falls far nearer than the rest
+        return replace(weather, depths=(*weather.depths, _stray_drops(weather.depths[0], rng)))
+    return weather
+
+
+def _stray_drops(usual: Depth, rng: Rng) -> Depth:
+    nearer = rng.log_uniform(1.6, 4)
+    return Depth(
+        coverage=rng.log_uniform(0.005, 0.03),
+        length=min(usual.length * nearer * rng.uniform(0.5, 1), 250),
+        width=min(usual.width * nearer, 8),
+        opacity=min(usual.opacity * rng.log_uniform(0.9, 2.2), 1.4),
+        direction=usual.direction,
+        crispness=rng.sometimes(0.6, 0.5, 4),
+    )
+
+
+def _any_shower(seed: int, rng: Rng) -> Weather:
     direction = rng.uniform(-1.2, 1.2) if rng.chance(0.25) else rng.gauss(0, 0.17)
     magnify = rng.log_uniform(1.5, 5.5) if rng.chance(0.3) else 1.0
     frozen = rng.chance(0.25)  # a fast shutter shows drops as dots and dashes

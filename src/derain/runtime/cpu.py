@@ -56,23 +56,28 @@ class CpuRuntime:
             self._encoder = _Stage(core, bind(core, weights, "encode", int8))
 
     def encode(self, planes: np.ndarray) -> Features:
-        sparse = self.architecture.alignment == "sparse"
-        inputs = [interleave(planes) if sparse else np.ascontiguousarray(planes)[None]]
         if not self._encoder:
-            return inputs
-        with self._encoder.run(inputs) as outputs:
+            return [planes]
+        with self._encoder.run([self._as_input(planes)]) as outputs:
             return [output.copy() for output in outputs]
 
     def decode(
         self, own: Features, *neighbours: Features, hint: np.ndarray | None = None
     ) -> np.ndarray:
         inputs = [*own, *(features[0] for features in neighbours)]
+        if not self._encoder:
+            inputs = [self._as_input(own[0])]
         if len(inputs) < self._decoder.inputs:
             inputs.append((_NO_HINT if hint is None else hint)[None])
         with self._decoder.run(inputs) as ((cells,),):
             if self.architecture.name == "detector":
                 return cells.transpose(2, 0, 1).copy()
             return _depth_to_space(cells)
+
+    def _as_input(self, planes: np.ndarray) -> np.ndarray:
+        if self.architecture.alignment == "sparse":
+            return interleave(planes)
+        return np.ascontiguousarray(planes)[None]
 
 
 def _depth_to_space(cells: np.ndarray) -> np.ndarray:

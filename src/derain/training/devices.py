@@ -1,8 +1,6 @@
 """Set Fabric up for one device, several, or several machines."""
 
-import ctypes
 import os
-import platform
 import socket
 from pathlib import Path
 
@@ -15,7 +13,6 @@ from derain.nn.device import choose_device
 from derain.training.recipe import Precision
 
 _NODE_VARIABLES = ("MASTER_ADDR", "MASTER_PORT", "NODE_RANK")
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of mallopt(3)
 
 
 class _OneMachine(DDPStrategy):
@@ -51,14 +48,6 @@ def open_fabric(name: str, devices: int, nodes: int, precision: Precision, scrat
         strategy=strategy,
         precision=chosen,  # type: ignore[arg-type]
     )
-
-
-def keep_freed_memory() -> None:
-    """glibc would give each step's activations back, and fetching them anew costs a tenth of it."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
-        mallopt(_M_MMAP_THRESHOLD, 1 << 25)
 
 
 def _supported(device: torch.device) -> Precision:

@@ -14,12 +14,13 @@ import torch
 from lightning.fabric import Fabric
 
 from derain.errors import DerainError
+from derain.heap import keep_freed_memory
 from derain.nn.network import FrameNetwork
 from derain.progress import show_progress
 from derain.rain.rng import Rng
 from derain.training.calibration import measure_ranges
 from derain.training.checkpoint import Checkpoint, saved_network
-from derain.training.devices import keep_freed_memory, open_fabric
+from derain.training.devices import open_fabric
 from derain.training.losses import measure_loss
 from derain.training.monitor import Monitor
 from derain.training.optimizer import make_optimizers, set_pace
