@@ -55,7 +55,11 @@ def aligned_stack(
     """
     offsets = [0, *(side * step for step in range(1, radius + 1) for side in (-1, 1))]
     count = len(offsets) + (4 if method == "fine" else 0)
-    stack = np.empty((count, *lumas[centre].shape), lumas[centre].dtype)
+    (height, width), dtype = lumas[centre].shape, lumas[centre].dtype
+    if method == "sparse":  # the planes take turns row by row, as the CPU runtime wants them
+        stack = np.empty((height, count, width), dtype).swapaxes(0, 1)
+    else:
+        stack = np.empty((count, height, width), dtype)
     planes = dict(zip(offsets, stack, strict=False))
     planes[0][...] = lumas[centre]
 

@@ -21,14 +21,15 @@ def interleave(planes: np.ndarray) -> np.ndarray:
     """An aligned stack (P, H, W) as the stem takes it.
 
     The planes take turns row by row, and four pixels of a row count as channels. This is a
-    channels-last picture that OpenCV can write without moving any single bytes.
+    channels-last picture that OpenCV can write without moving any single bytes. A stack that
+    already lies so is sorted in place, which makes no difference to the network.
     """
     count, height, width = planes.shape
-    rows = np.empty((height, count, width), np.uint8)
-    rows[:, 0] = planes[0]
+    rows = np.ascontiguousarray(planes.swapaxes(0, 1))
     for i in range(1, count, 2):
-        cv2.max(planes[i], planes[i + 1], rows[:, i])
-        cv2.min(planes[i], planes[i + 1], rows[:, i + 1])
+        lesser = cv2.min(rows[:, i], rows[:, i + 1])
+        cv2.max(rows[:, i], rows[:, i + 1], rows[:, i])
+        rows[:, i + 1] = lesser
     return rows.reshape(1, height * count, width // _STRIDE, _STRIDE)
 
 
