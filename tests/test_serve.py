@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 
 from clips import decode, rain_on, scene, write_video
-from derain.engine import engine
 from derain.jobs.serve.outputs import Backlog
 from derain.jobs.serve.site import Site
 from derain.video.broadcast.packets import Coded
+from derain.video.decoded import Decoded
 from servers import (
     PASSWORD,
     broadcasting,
@@ -188,8 +188,8 @@ def test_under_overload_frames_pass_untreated_and_none_is_lost(tmp_path, video, 
         time.sleep(0.15)
         return original(*arguments)
 
-    original = engine.find_rain
-    monkeypatch.setattr(engine, "find_rain", slowly)
+    original = Decoded.subtract
+    monkeypatch.setattr(Decoded, "subtract", slowly)
     urls = {name: f"udp://127.0.0.1:{free_port()}" for name in "ab"}
     cameras = {
         name: {"source": f"{url}?localaddr=127.0.0.1", "record": name} for name, url in urls.items()
