@@ -12,6 +12,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from derain.options import Options
+from derain.video.write.settings import settings_for
+
 
 def seconds(job: Callable[[], object], runs: int = 3) -> float:
     """The median of `runs`, after one run to warm up."""
@@ -57,7 +60,9 @@ def footage(video: Path, width: int, height: int, pixels: int) -> list[np.ndarra
 def transcode(frames: object, target: Path, size: tuple[int, int]) -> None:
     """FFmpeg alone, with the encoder settings of `derain run`."""
     with av.open(target, "w") as output:
-        stream = output.add_stream("libx264", 24, {"crf": "16", "preset": "veryfast"})
+        blank = av.VideoFrame(*size, "yuv420p")
+        settings = settings_for("libx264", blank, blank.format, Options(), live=False)
+        stream = output.add_stream("libx264", 24, settings)
         (stream.width, stream.height), stream.thread_type = size, "AUTO"
         for frame in frames:
             frame.pict_type = 0

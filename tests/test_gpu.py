@@ -30,7 +30,7 @@ def test_it_derains_as_well_as_a_cpu(name, rainy, clean):
 
 @pytest.mark.parametrize("name", ["fast", "best"])
 def test_float16_costs_nothing_visible(name, rainy):
-    half, full = (derained(on_gpu(name, half), rainy[:3, :64, :64]) for half in (True, False))
+    half, full = (derained(on_gpu(name, half), rainy[:3, :64, :64, 1]) for half in (True, False))
     assert np.abs(half - full.astype(int)).max() <= 1
 
 

@@ -1,4 +1,4 @@
-"""Things that look like rain survive. They are drawn here, not by the renderer of training."""
+"""Look-alikes survive with the detector off. They are drawn here, not by the renderer."""
 
 import cv2
 import numpy as np
@@ -55,7 +55,7 @@ def spray(frame, t):
 @pytest.fixture(scope="module", params=BUNDLED)
 def clean_up(request):
     model = derain.load(request.param, "cpu")
-    return lambda clip: np.stack(list(model.stream(clip)))
+    return lambda clip: np.stack(list(model.stream(clip, when="always")))
 
 
 @pytest.mark.parametrize(

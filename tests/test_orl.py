@@ -84,7 +84,9 @@ def test_test_clips_are_never_trained_on(tmp_path, pairs):
 
 def test_the_flow_of_an_example_explains_its_frames(clean):
     source = Rendered([as_tensor(clean)], "additive", dry=1)
-    batch = torch.cat([make_flow_example(source, 64, Rng(seed)) for seed in range(8)]).float()
+    batch = torch.cat(
+        [make_flow_example(source, 64, Rng(seed)).pictures for seed in range(8)]
+    ).float()
     first, second, flow = batch.split(3, 1)
     assert (warp(second, flow, "border") - first).abs().mean() < 0.2 * (second - first).abs().mean()
 

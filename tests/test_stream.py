@@ -1,5 +1,6 @@
 import itertools
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,8 +10,17 @@ from skimage import data
 
 import derain
 from clips import psnr, rain_on, scene
+from derain.engine.backend import Backend
 from derain.engine.repeats import MAX_REPEATS
 from derain.threads import WORKERS
+
+
+@pytest.fixture(scope="module")
+def unhinted(model):
+    """Its frames depend on their neighbours alone, and not on which frames the detector read."""
+    weights = model.backend.weights
+    described = replace(weights.architecture, hinted=False)
+    return derain.Model(Backend.open(replace(weights, described=described), "cpu"))
 
 
 def through(model, frames, **options):
@@ -40,16 +50,16 @@ def test_two_frames_are_enough(model, rainy, clean):
 
 
 @pytest.mark.parametrize("length", [1, 2, 5])
-def test_no_neighbour_comes_from_across_a_cut(model, rainy, length):
+def test_no_neighbour_comes_from_across_a_cut(unhinted, rainy, length):
     other = rain_on(scene(length, photograph=data.astronaut), seed=1)
-    apart = np.concatenate([through(model, shot) for shot in (rainy, other, rainy)])
-    assert np.array_equal(through(model, [*rainy, *other, *rainy]), apart)
+    apart = np.concatenate([through(unhinted, shot) for shot in (rainy, other, rainy)])
+    assert np.array_equal(through(unhinted, [*rainy, *other, *rainy]), apart)
 
 
 @pytest.mark.parametrize("times", [2, MAX_REPEATS])
-def test_repeated_frames_are_looked_past(model, rainy, times):
-    expected = through(model, rainy).repeat(times, 0)
-    assert np.array_equal(through(model, rainy.repeat(times, 0)), expected)
+def test_repeated_frames_are_looked_past(unhinted, rainy, times):
+    expected = through(unhinted, rainy).repeat(times, 0)
+    assert np.array_equal(through(unhinted, rainy.repeat(times, 0)), expected)
 
 
 def test_repeats_with_coding_noise_are_looked_past(model, rainy, clean):

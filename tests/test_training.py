@@ -234,8 +234,8 @@ def test_a_wider_network_starts_as_the_narrower_one():
 
 
 def test_the_detector_learns_to_tell_rain(tmp_path, footage, recipe, rainy, clean):
-    plan = replace(recipe, network="detector", steps=200, batch=8, crop=64, pool=60, dry=0.5)
-    plan = replace(plan, rain="additive", learning_rate=0.01, save_every=200)
+    plan = replace(recipe, network="detector", steps=400, batch=8, crop=64, pool=200, dry=0.5)
+    plan = replace(plan, channels=(16, 16, 16), rain="narrow", learning_rate=0.005, save_every=400)
     runtime = open_runtime(Weights.load(train(plan, footage, tmp_path / "run", CPU)), "cpu")
     wet, dry = (
         detector.read(runtime, [detector.reduce(f[..., 1].copy()) for f in clip[:3]], 1, 0).score
@@ -275,7 +275,7 @@ def test_a_checkpoint_of_release_0_1_resumes(tmp_path, clean):
         ("batch = 0", "above 0"),
         ("crop = 50", "multiples of 16"),
         ("channels = 8", "three whole numbers"),
-        ("network = 'paper'", "two whole numbers"),
+        ("network = 'paper'\nchannels = [8, 8, 8]", "two whole numbers"),
         ("without = ['flow']", "parts of the paper network"),
         ("loss = 'l2'", "one of db, l1"),
         ("steps = = 1", "line 1"),

@@ -17,6 +17,7 @@ import numpy as np
 _LEVELS = np.arange(256, dtype=np.float32)
 # The two shapes of gain, by luma. Their margins keep them finite at white and at black.
 _COVERING, _TAKING = 1 / (255 - _LEVELS + 8), -1 / (_LEVELS + 16)
+_LIGHT_SCALE = 4  # brings the terms for the light to the size of the others
 _DOUBT = 300.0  # in squared levels: evidence that is much weaker than this gives no tint
 # A tint must explain this share of the chroma's change, and this many levels, to be worth having.
 _LEAST_SHARE, _LEAST_CHANGE = 0.05, 0.35
@@ -24,7 +25,7 @@ _LEAST_SHARE, _LEAST_CHANGE = 0.05, 0.35
 
 @dataclass(frozen=True)
 class Tint:
-    covering: float  # 1 for white streaks that hide the scene by their opacity
+    covering: float  # 1 for white streaks that hide the scene, and more for dimmer ones
     taking: float  # 1 for streaks of the scene's own hue
     light: tuple[float, float]  # Cb and Cr for each level of luma
 
@@ -40,7 +41,7 @@ class Tint:
         terms = np.zeros((len(rain), 2, 4))
         terms[..., 0] = (rain * _COVERING[luma])[:, None] * chroma
         terms[..., 1] = (rain * _TAKING[luma])[:, None] * chroma
-        terms[:, 0, 2] = terms[:, 1, 3] = -rain / 16  # a scale like that of the other terms
+        terms[:, 0, 2] = terms[:, 1, 3] = -rain / _LIGHT_SCALE
         matrix, wanted = terms.reshape(-1, 4), (behind - chroma).ravel()
         normal, target = matrix.T @ matrix, wanted @ matrix
         solution = np.linalg.solve(normal + _DOUBT * np.eye(4), target)
@@ -48,7 +49,9 @@ class Tint:
             return None
         covering, taking, blue, red = solution.tolist()
         return cls(
-            min(max(covering, -0.3), 1.2), min(max(taking, -0.3), 1.2), (blue / 16, red / 16)
+            min(max(covering, -0.3), 2.5),
+            min(max(taking, -1.0), 1.2),
+            (blue / _LIGHT_SCALE, red / _LIGHT_SCALE),
         )
 
     def gain(self, luma: np.ndarray) -> np.ndarray:

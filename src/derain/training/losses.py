@@ -60,7 +60,8 @@ def detection_loss(cells: Tensor, layer: Tensor, hint: Tensor) -> Tensor:
     energy = F.avg_pool2d(F.avg_pool2d(layer.clamp_min(0).square(), 16), 3, 1, 1, False, False)
     rainy = (hint != 0).any(1)[:, None, None, None]
     shows = (energy.sqrt() * 255 - 0.5).clamp(0, 1) * rainy
-    counts = shows + 2 * (layer == 0).flatten(1).all(1)[:, None, None, None]
+    dry = layer.abs().amax((1, 2, 3), keepdim=True) < 0.7 / 255  # it differs only by rounding
+    counts = shows + 2 * dry
     surprise = F.binary_cross_entropy_with_logits(odds, rainy.float().expand_as(odds), counts)
     error = (estimate - hint[..., None, None]).square().mean(1, keepdim=True)
     return surprise + (shows * error).mean()
