@@ -193,6 +193,17 @@ def test_two_nodes_share_a_run(tmp_path, footage, recipe):
         train(recipe, footage, tmp_path / "other", replace(CPU, nodes=2))
 
 
+def test_part_of_the_change_can_be_kept(tmp_path, footage, recipe):
+    short = replace(recipe, steps=3)
+    first = Inputs.load(short, footage).first_network(short).to_weights().tensors
+    whole, half = (
+        Weights.load(train(replace(short, keep=keep), footage, tmp_path / "run", CPU)).tensors
+        for keep in (1, 0.5)
+    )
+    assert not np.array_equal(first["head.weight"], whole["head.weight"])
+    assert all(np.allclose(2 * half[name], first[name] + whole[name], atol=1e-6) for name in first)
+
+
 def test_a_changed_recipe_is_not_spliced_on(tmp_path, footage, recipe):
     train(replace(recipe, steps=2), footage, tmp_path / "run", CPU)
     with pytest.raises(derain.DerainError, match="began with seed = 0, not 1"):

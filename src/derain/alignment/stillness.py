@@ -19,7 +19,7 @@ _LONGEST_STEP = 2.0  # pixels, which Lucas-Kanade finds without a search
 _STRONG_CHANGE = 6  # grey levels; a fainter change that looks like a long step is a streak
 _BROAD_AREA = 70  # of a tile, out of 255, that must change so
 _BOX_COST = 1000  # the fixed cost of a box, in cells
-_COARSE_FROM = 120  # quarter-size pixels along the shorter side
+_COARSE_FROM = 180  # quarter-size pixels along the shorter side
 _SQUARE = np.ones((3, 3), np.uint8)
 _MARGIN = np.ones((5, 5), np.uint8)
 
@@ -36,7 +36,7 @@ def estimate_where_moving(first: Pyramid, second: Pyramid) -> np.ndarray:
         cells = tiles.astype(np.uint8).repeat(_TILE, 0).repeat(_TILE, 1)[:rows, :columns]
         return cv2.dilate(cells, _MARGIN)
 
-    for box in _boxes(cells_of(fast), everywhere=fast.mean() > _MOST_FAST_TILES):
+    for box in _boxes(cells_of(fast), everywhere=camera_moves or fast.mean() > _MOST_FAST_TILES):
         pair = _crop(first.quarter, box, 2), _crop(second.quarter, box, 2)
         flow[box] = (
             _search_coarsely(*pair) if min(pair[0].shape) >= _COARSE_FROM else search(*pair, 8)

@@ -14,7 +14,8 @@ from derain.runtime import Runtime
 _MOST_SIDE = 1000  # a picture whose shorter side is longer is halved
 _TILE, _TILES = (128, 208), 3  # the height and width of a mosaic's tiles, and their number a side
 _WET_SHARE = 0.2  # of the picture. At night, rain shows only where it is lit.
-_THRESHOLD = 1.2  # log-odds, midway between dry footage and the faintest real rain
+_THRESHOLD = 1.0  # log-odds, midway between dry footage and the faintest real rain
+_STRONGER = 0.6  # the networks leave real rain in unless they are told that it is stronger
 
 
 class Reading(NamedTuple):
@@ -42,6 +43,7 @@ def read(runtime: Runtime, frames: Sequence[Reduced], centre: int, number: int) 
     odds, hints = cells[0].ravel(), cells[1:].reshape(len(cells) - 1, -1)
     wettest = np.argsort(odds)[-max(round(_WET_SHARE * odds.size), 1) :]
     hint = hints[:, odds >= min(0, odds[wettest[0]])].mean(1)
+    hint[2] += _STRONGER
     hint[3] += 0.7 * frames[centre].halvings  # the streaks are wider than they were seen
     return Reading(float(odds[wettest].mean()) - _THRESHOLD, hint)
 

@@ -1,7 +1,7 @@
 """Turn the detector's readings into a steady rain level for each frame.
 
 A level depends only on a bounded stretch of frames, so that resumed and distributed runs agree.
-Most frames are never read: one in eight is, and those between only when these disagree.
+Most frames are never read: one in eight is, and those between only when these leave doubt.
 """
 
 from collections import deque
@@ -29,6 +29,7 @@ SETTLING = 5  # distinct frames at a shot's start that are read otherwise than l
 
 _INTERVAL = 8
 _SURE = 3.0  # no score counts for more, so that one flash cannot outweigh its neighbours
+_DOUBT = 0.5
 _FULL = 0.5  # the mean score at which the level reaches 1
 _THUMBNAIL = 320  # pixels across, on which cuts are found
 
@@ -112,7 +113,8 @@ def _verdict(probes: Sequence[_Probe], number: int) -> Rain | None:
     chosen = [probe for probe in probes if probe.regular] or probes
     if not chosen:
         return None
-    if len({probe.reading().score > 0 for probe in reversed(chosen)}) > 1:
+    regular = [probe.reading().score for probe in reversed(chosen)]
+    if min(regular) <= 0 and max(regular) > -_DOUBT:  # they disagree, or come near to rain
         chosen = [p for p in probes if p.regular or p.number > number - _INTERVAL]
     numbers, readings = [p.number for p in chosen], [p.reading() for p in chosen]
     scores = np.clip([reading.score for reading in readings], -_SURE, _SURE)

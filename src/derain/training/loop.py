@@ -86,6 +86,7 @@ def _fit(
     network.to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizers = make_optimizers(network, recipe)
     setup = asdict(recipe) | {"devices": fabric.world_size} | inputs.fingerprints()
+    del setup["keep"]  # it acts after the last step, so a finished run can be ended anew
     checkpoint = Checkpoint(folder / CHECKPOINT, setup, network, optimizers)
     clock = checkpoint.restore()
     if fabric.broadcast(clock.step) != clock.step:
@@ -148,7 +149,16 @@ def _fit(
                     checkpoint.save(clock)
                     monitor.checkpoint(clock.step, validate(), pictures, last=progress >= 1)
     if fabric.is_global_zero:
+        if recipe.keep < 1:
+            _move_towards(network, inputs.first_network(recipe, architecture), 1 - recipe.keep)
         weights = network.to_weights()
         if recipe.calibration and isinstance(network, FrameNetwork):
             weights.ranges.update(measure_ranges(network, islice(supply, recipe.calibration)))
         weights.save(folder / WEIGHTS)
+
+
+@torch.no_grad()
+def _move_towards(network: torch.nn.Module, start: torch.nn.Module, share: float) -> None:
+    """A short run forgets some of what a long one taught. This takes part of it back."""
+    for trained, first in zip(network.parameters(), start.parameters(), strict=True):
+        trained.lerp_(first.to(trained.device), share)

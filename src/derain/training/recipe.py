@@ -51,6 +51,7 @@ class Recipe:
     fresh: float = 0.5
     save_every: int = 1000
     calibration: int = 0
+    keep: float = 1.0
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -64,6 +65,8 @@ class Recipe:
             elif get_origin(field.type) is Literal and value not in get_args(field.type):
                 raise DerainError(f"{field.name} must be one of {', '.join(get_args(field.type))}")
         self._check_network()
+        if self.keep > 1:
+            raise DerainError(f"keep must be at most 1, not {self.keep}")
         if self.side % MULTIPLE or self.crop % MULTIPLE or self.side < max(self.crop, MIN_SIDE):
             raise DerainError(
                 f"crop and side must be multiples of {MULTIPLE}, "
