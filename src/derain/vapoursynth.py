@@ -54,9 +54,12 @@ def derain(
         single = clip.std.Expr("x", format=layout.replace(bits_per_sample=32))
         return derain(single, model, strength, device, when=when).std.Expr("x", format=layout)
     backend = load(model, device).backend
-    # Requests that overlap in time ask for some of the same source frames.
+    # Requests that overlap in time ask for the same source frames, as far ahead as the engine
+    # looks. VapourSynth's own choice of cache is smaller than that.
     source = clip.std.SetFrameProps()
-    source.std.SetVideoCache(mode=1)
+    source.std.SetVideoCache(
+        mode=1, fixedsize=1, maxsize=backend.engine(settings).latency + 2 * _slack()
+    )
     blank = clip.std.BlankClip(keep=True)
     runs = deque[_Run](maxlen=_RUNS)
 
@@ -74,6 +77,11 @@ def derain(
     return blank.std.FrameEval(plan, clip_src=source)
 
 
+def _slack() -> int:
+    """The frames by which requests may overtake each other."""
+    return vs.core.num_threads + 4
+
+
 class _Run:
     """An engine that derains from one frame onwards. `request` serves one thread at a time."""
 
@@ -82,7 +90,7 @@ class _Run:
         start = max(first - backend.engine(settings).history - MAX_REPEATS, 0)
         self._engine = backend.engine(settings, start, range(first, sys.maxsize))
         self._length, self._lock = length, threading.Lock()
-        self._slack = vs.core.num_threads + 4  # by which requests may overtake each other
+        self._slack = _slack()
         self._oldest = self._newest = first  # of the frames that are kept, and of those asked for
         self._fetched, self._finished = start, first  # the numbers that come next
         self._sources = deque[vs.VideoFrame]()  # fetched, but not yet pushed
