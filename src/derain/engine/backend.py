@@ -6,6 +6,7 @@ from derain.engine.engine import EVERY_FRAME, Engine
 from derain.engine.settings import Settings
 from derain.engine.workers import Workers
 from derain.errors import DerainError
+from derain.heap import reuse_frame_buffers
 from derain.runtime import Runtime, open_runtime
 from derain.threads import Lazy
 from derain.weights.architectures import DERAINERS
@@ -18,6 +19,7 @@ class Backend:
     """A model's compiled networks and worker threads. It keeps no state of any stream."""
 
     def __init__(self, runtime: Runtime) -> None:
+        reuse_frame_buffers()
         self.runtime, self.weights = runtime, runtime.weights
         self.architecture = runtime.architecture
         self._workers = Workers()

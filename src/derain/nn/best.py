@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from derain.nn.blocks import Context, Gate, Hint, Residual, Shift, conv, temporal_shift
 from derain.nn.network import Features, FrameNetwork
 from derain.nn.sampling import warp
-from derain.weights.architectures import BEST, GREY, Architecture
+from derain.weights.architectures import BEST, GREY, NEAREST_GAIN, Architecture
 
 SHIFTED = 12  # channels each way: an eighth of the bundled width
 
@@ -46,7 +46,7 @@ class Best(FrameNetwork):
 
     def encode(self, planes: Tensor) -> Features:
         frame, pictures = planes[:, :1], self.architecture.pictures
-        nearest = torch.cat([frame - GREY, (frame - planes[:, 1:3]) * 4], 1)
+        nearest = torch.cat([frame - GREY, (frame - planes[:, 1:3]) * NEAREST_GAIN], 1)
         detail = self.detail(F.relu(self.shift(planes[:, :pictures]) + self.embed(nearest)))
         return self.describe(detail), detail, F.avg_pool2d(planes[:, pictures:], 4) / 4
 

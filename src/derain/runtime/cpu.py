@@ -3,8 +3,7 @@
 import math
 import os
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import lru_cache
 
 import cv2
@@ -21,7 +20,7 @@ os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # it reports its own import, so t
 import openvino as ov
 
 from derain.runtime.graph import bind
-from derain.runtime.stem import interleave
+from derain.runtime.stem import interleave, merge
 
 _SSE2, _AVX, _AVX2 = 3, 10, 11  # OpenCV's numbers for them
 _THREADS = CORES // WORKERS  # for each frame
@@ -58,26 +57,28 @@ class CpuRuntime:
     def encode(self, planes: np.ndarray) -> Features:
         if not self._encoder:
             return [planes]
-        with self._encoder.run([self._as_input(planes)]) as outputs:
-            return [output.copy() for output in outputs]
+        return self._encoder.run(self._as_inputs(planes))
 
     def decode(
         self, own: Features, *neighbours: Features, hint: np.ndarray | None = None
     ) -> np.ndarray:
         inputs = [*own, *(features[0] for features in neighbours)]
         if not self._encoder:
-            inputs = [self._as_input(own[0])]
+            inputs = self._as_inputs(own[0])
         if len(inputs) < self._decoder.inputs:
             inputs.append((_NO_HINT if hint is None else hint)[None])
-        with self._decoder.run(inputs) as ((cells,),):
-            if self.architecture.name == "detector":
-                return cells.transpose(2, 0, 1).copy()
-            return _depth_to_space(cells)
+        ((cells,),) = self._decoder.run(inputs)
+        if self.architecture.name == "detector":
+            return cells.transpose(2, 0, 1)
+        return _depth_to_space(cells)
 
-    def _as_input(self, planes: np.ndarray) -> np.ndarray:
+    def _as_inputs(self, planes: np.ndarray) -> list[np.ndarray]:
         if self.architecture.alignment == "sparse":
-            return interleave(planes)
-        return np.ascontiguousarray(planes)[None]
+            return [interleave(planes)]
+        whole = np.ascontiguousarray(planes)[None]
+        if self.architecture.alignment == "fine":  # its flows are still taken from the planes
+            return [merge(planes[: self.architecture.pictures]), whole]
+        return [whole]
 
 
 def _depth_to_space(cells: np.ndarray) -> np.ndarray:
@@ -106,9 +107,7 @@ class _Stage:
         self._turns = lru_cache(lambda process: threading.Semaphore(WORKERS))
         self._idle = lru_cache(maxsize=_SIZES)(lambda shapes: list[ov.InferRequest]())
 
-    @contextmanager
-    def run(self, inputs: Sequence[np.ndarray]) -> Iterator[list[np.ndarray]]:
-        """The outputs, which are valid only inside the block."""
+    def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         _check_process()
         shapes = tuple(array.shape for array in inputs)
         with self._turns(os.getpid()):
@@ -117,13 +116,16 @@ class _Stage:
                 request = idle.pop() if idle else None
             try:
                 request = request or self._compile(shapes)
-                outputs = request.infer(inputs, share_inputs=True, share_outputs=True)
+                outputs = [np.empty(port.shape, np.float32) for port in request.model_outputs]
+                for i, output in enumerate(outputs):  # it writes straight into them
+                    request.set_output_tensor(i, ov.Tensor(output, shared_memory=True))
+                request.infer(inputs, share_inputs=True, share_outputs=True)
             except RuntimeError as error:
                 if "alloc" in str(error).lower():  # it has no exception of its own for this
                     raise MemoryError from error
                 raise
-            yield list(outputs.values())
             idle.append(request)
+        return outputs
 
     def _compile(self, shapes: Sequence[tuple[int, ...]]) -> ov.InferRequest:
         """One copy for each busy thread, as the requests of a shared one would take turns."""

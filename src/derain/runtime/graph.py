@@ -5,8 +5,10 @@ import openvino as ov
 from openvino import opset13 as ops
 
 from derain.errors import DerainError
+from derain.runtime import head
 from derain.runtime.int8 import quantise
-from derain.runtime.stem import KERNEL, stem_on_bytes
+from derain.runtime.sampling import held_channels_last, sample_by_rows
+from derain.runtime.stem import KERNEL, NEAREST_KERNEL, stem_on_bytes, stem_on_floats
 from derain.weights.file import Weights, graph_path
 
 _TO_CHANNELS_LAST, _TO_CHANNELS_FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
@@ -26,6 +28,14 @@ def bind(core: ov.Core, weights: Weights, stage: str, int8: bool) -> ov.Model:
         inputs = []
         if takes_planes and architecture.alignment == "sparse":
             inputs.append(stem_on_bytes(_users(graph, KERNEL)[0], weights, int8))
+        elif takes_planes and architecture.alignment == "fine":
+            shift, embed = (_users(graph, name)[0] for name in (KERNEL, NEAREST_KERNEL))
+            inputs.append(stem_on_floats(shift, embed, weights))
+        if stage == "decode" and architecture.name == "best":
+            head.on_blocks(_users(graph, head.KERNEL)[0], graph.input(head.BIAS), weights.tensors)
+        for node in graph.get_ops():
+            if node.get_type_name() == "GridSample":
+                sample_by_rows(node)
         for slot in graph.get_parameters():
             name = slot.friendly_name
             if "." in name:  # only weights have dots in their names
@@ -62,7 +72,10 @@ def _fill(graph: ov.Model, slot: ov.op.Parameter, weights: Weights, int8: bool) 
 
 def _channels_last(slot: ov.op.Parameter) -> ov.op.Parameter:
     features = ops.parameter([1, -1, -1, -1], np.float32)
-    slot.output(0).replace(ops.transpose(features, _TO_CHANNELS_FIRST).output(0))
+    if len(slot.output(0).get_target_inputs()) > 1:
+        slot.output(0).replace(held_channels_last(features).output(0))
+    else:
+        slot.output(0).replace(ops.transpose(features, _TO_CHANNELS_FIRST).output(0))
     return features
 
 

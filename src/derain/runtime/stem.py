@@ -1,7 +1,7 @@
-"""Run a network's first layer, `Shift`, directly on 8-bit luma.
+"""Run a network's first layer, `Shift`, as one convolution.
 
 That layer is linear in the frame and in the greater and the lesser of each pair of neighbours. So
-its differences and gains fold into one kernel, and no picture is ever converted to floats.
+its differences and gains fold into one kernel, and 8-bit luma is never converted to floats.
 """
 
 import cv2
@@ -10,10 +10,10 @@ import openvino as ov
 from openvino import opset13 as ops
 
 from derain.runtime.int8 import LEVELS
-from derain.weights.architectures import DIFFERENCE_GAIN, FRAME_GAIN, GREY
+from derain.weights.architectures import DIFFERENCE_GAIN, FRAME_GAIN, GREY, NEAREST_GAIN
 from derain.weights.file import Weights
 
-KERNEL = "shift.embed.weight"
+KERNEL, NEAREST_KERNEL = "shift.embed.weight", "embed.weight"
 _STRIDE = 4
 
 
@@ -49,6 +49,33 @@ def stem_on_bytes(conv: ov.Node, weights: Weights, int8: bool) -> ov.op.Paramete
     stem = ops.convolution(pixels, folded, strides, [0, 0], [0, 0], [1, 1])
     offset = own.sum((1, 2, 3)).reshape(1, -1, 1, 1) * (-255 * GREY)
     conv.output(0).replace(ops.add(stem, offset.astype(np.float32)).output(0))
+    return slot
+
+
+def merge(pictures: np.ndarray) -> np.ndarray:
+    """The pictures (P, H, W) of an aligned stack as the stem of `best` takes them.
+
+    A pixel holds the frame, the greater and lesser of each pair, and the nearest pair as it is.
+    Two pixels of a row count as one.
+    """
+    frame, *others = pictures
+    pairs = zip(others[::2], others[1::2], strict=True)
+    bounds = [bound(*pair) for pair in pairs for bound in (cv2.max, cv2.min)]
+    return cv2.merge([frame, *bounds, *others[:2]]).reshape(1, len(frame), frame.shape[1] // 2, -1)
+
+
+def stem_on_floats(shift: ov.Node, nearest: ov.Node, weights: Weights) -> ov.op.Parameter:
+    """Replace two convolutions, which `best` adds up, by their sum on the result of `merge`."""
+    first, second = weights.tensors[KERNEL], weights.tensors[NEAREST_KERNEL]
+    own = first[:, :1] * FRAME_GAIN + second[:, :1]
+    others = np.concatenate([first[:, 1:] * DIFFERENCE_GAIN, second[:, 1:] * NEAREST_GAIN], 1)
+    folded = _fold(own, others).transpose(0, 3, 1, 2).reshape(len(own), -1, 2, 1)
+    slot = ops.parameter([1, -1, -1, folded.shape[1]], np.float32)
+    pixels = ops.transpose(slot, [0, 3, 1, 2])
+    stem = ops.convolution(pixels, ops.constant(folded.copy()), [2, 1], [0, 0], [0, 0], [1, 1])
+    offset = own.sum((1, 2, 3)).reshape(1, -1, 1, 1) * -GREY
+    shift.output(0).replace(stem.output(0))
+    nearest.output(0).replace(ops.constant(offset).output(0))
     return slot
 
 

@@ -8,7 +8,8 @@ from derain.alignment.stack import Method
 from derain.errors import DerainError
 
 HINTS = 5  # the numbers in a rain hint; `rain.hints` defines them
-GREY, FRAME_GAIN, DIFFERENCE_GAIN = 0.45, 2, 6  # how a stack is scaled as it enters a network
+# How a stack is scaled as it enters a network.
+GREY, FRAME_GAIN, DIFFERENCE_GAIN, NEAREST_GAIN = 0.45, 2, 6, 4
 _MOST_RADIUS = 8
 
 
