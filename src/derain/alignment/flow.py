@@ -88,8 +88,15 @@ def lucas_kanade(first: np.ndarray, second: np.ndarray, flow: np.ndarray) -> np.
     prior = _smooth(flow) * (_DAMPING / 2)
     xx, xy, yy = _pool(dx * dx, 4) + _DAMPING, _pool(dx * dy, 4), _pool(dy * dy, 4) + _DAMPING
     x, y = _pool(dx * explained, 4) + prior[..., 0], _pool(dy * explained, 4) + prior[..., 1]
-    scale = 2 / (xx * yy - xy * xy)
-    return cv2.merge([(yy * x - xy * y) * scale, (xx * y - xy * x) * scale])
+    return cv2.merge(solve(xx, xy, yy, x, y)) * 2
+
+
+def solve(
+    xx: np.ndarray, xy: np.ndarray, yy: np.ndarray, x: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Lucas-Kanade's two normal equations, for the step in x and in y at each place."""
+    determinant = xx * yy - xy * xy
+    return (yy * x - xy * y) / determinant, (xx * y - xy * x) / determinant
 
 
 def _variational(

@@ -3,13 +3,14 @@
 import cv2
 import numpy as np
 
-from derain.alignment.flow import Pyramid, lucas_kanade, search
+from derain.alignment.flow import Pyramid, lucas_kanade, search, solve
 from derain.alignment.warp import CELL, halve
 
 Box = tuple[slice, slice]  # rows and columns of flow cells
 
 _TILE = 4  # flow cells along a side of the tiles that are judged
 _LEAST_STEP = 0.2  # pixels; a smaller step is not worth the blur of a warp
+_LEAST_DRIFT = 0.15  # pixels, for a step that the whole picture shares
 _LEAST_SHARE = 0.5  # of a tile's change that one step must explain, which rain does not reach
 _BROAD_CHANGE = 20  # grey levels over 12x12 pixels: something too fast for one step to explain
 _LEAST_CELLS = 8  # along a side of the region in which flow is searched
@@ -78,7 +79,7 @@ def _judge_tiles(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.
     pairs = (dx, dx), (dx, dy), (dy, dy), (dx, change), (dy, change), (change, change)
     xx, xy, yy, x, y, energy = (_tile_means(a * b, side) for a, b in pairs)
     xx, yy = xx + 1, yy + 1
-    step_x, step_y = (yy * x - xy * y) / (xx * yy - xy**2), (xx * y - xy * x) / (xx * yy - xy**2)
+    step_x, step_y = solve(xx, xy, yy, x, y)
     step = np.hypot(step_x, step_y) * (CELL / 2)
     explained = step_x * x + step_y * y > _LEAST_SHARE * energy
     fast = explained & (step > _LONGEST_STEP) & (energy > _STRONG_CHANGE**2)
@@ -86,11 +87,18 @@ def _judge_tiles(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.
     moving = (explained & (step > _LEAST_STEP)) | fast
     if moving.mean() > _MOST_TILES:
         return moving, fast, True
-    # A slow pan shows as a step that the other tiles share, beyond the scatter that rain gives.
-    steps = np.stack([step_x[~moving], step_y[~moving]]) * (CELL / 2)
-    drift = np.median(steps, axis=1, keepdims=True)
-    error = 2 * np.median(np.abs(steps - drift)) / np.sqrt(steps.shape[1])
-    return moving, fast, bool(np.abs(drift).max() > max(_LEAST_STEP / 2, 1.5 * error))
+    # A slow pan shows as a step that most of the scene's edges share. Plain tiles count for
+    # little, as their steps follow the rain.
+    drift = max(abs(_median(steps, edges)) for steps, edges in ((step_x, xx), (step_y, yy)))
+    # A broad streak can pass for a step, but seldom in two tiles side by side.
+    moving &= fast | (cv2.filter2D(moving.astype(np.uint8), -1, _SQUARE) > 1)
+    return moving, fast, drift * (CELL / 2) > _LEAST_DRIFT
+
+
+def _median(values: np.ndarray, weights: np.ndarray) -> float:
+    order = values.argsort(axis=None)
+    totals = weights.ravel()[order].cumsum()
+    return float(values.ravel()[order[totals.searchsorted(totals[-1] / 2)]])
 
 
 def _tile_means(picture: np.ndarray, factor: int) -> np.ndarray:

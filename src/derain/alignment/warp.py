@@ -69,10 +69,12 @@ def warp_in_runs(picture: np.ndarray, flow: np.ndarray, out: np.ndarray) -> None
     OpenCV samples four channels almost as quickly as one. So each pixel is given its three
     right-hand neighbours as further channels, and a quarter as many places are sampled.
     """
-    if not cv2.hasNonZero(flow.reshape(len(flow), -1)):
+    rows, columns = _moving_box(flow)
+    if out[rows, columns].size < out.size:
         out[...] = picture
+    if not out[rows, columns].size:
         return
-    (height, width), spare = picture.shape, _RUN - 1
+    width, spare = picture.shape[1], _RUN - 1
     wider = cv2.copyMakeBorder(picture, 0, 0, spare, spare, cv2.BORDER_REPLICATE)
     runs = cv2.merge([wider[:, i : i + width + spare] for i in range(_RUN)])
     # Places are enlarged in place of steps, with a cell to spare at each edge.
@@ -82,7 +84,20 @@ def warp_in_runs(picture: np.ndarray, flow: np.ndarray, out: np.ndarray) -> None
     x, y = (
         cv2.resize(axis, None, fx=across, fy=CELL)[CELL:-CELL, across:-across] for axis in places
     )
-    cv2.remap(runs, x, y, cv2.INTER_LINEAR, out.reshape(height, -1, _RUN), cv2.BORDER_REPLICATE)
+    box = rows, slice(columns.start // _RUN, columns.stop // _RUN)
+    target = out.reshape(len(out), -1, _RUN)[box]
+    cv2.remap(runs, x[box], y[box], cv2.INTER_LINEAR, target, cv2.BORDER_REPLICATE)
+
+
+def _moving_box(flow: np.ndarray) -> tuple[slice, slice]:
+    """The rows and columns of pixels outside which a flow, once enlarged, is zero."""
+    # Viewed so, the two steps of a cell are one number.
+    left, top, width, height = cv2.boundingRect((flow.view(np.complex64) != 0).view(np.uint8))
+    rows, columns = (
+        slice(max(start - 1, 0) * CELL, (start + length + 1) * CELL if length else 0)
+        for start, length in ((top, height), (left, width))
+    )
+    return rows, columns
 
 
 @lru_cache(maxsize=32)

@@ -1,0 +1,57 @@
+import cv2
+import numpy as np
+import pytest
+
+from derain.alignment.flow import Pyramid
+from derain.alignment.stillness import estimate_where_moving
+from derain.alignment.warp import warp, warp_in_runs
+
+HEIGHT, WIDTH = 320, 480
+
+
+def texture(grain, contrast):
+    noise = cv2.GaussianBlur(np.random.default_rng(0).normal(size=(HEIGHT, WIDTH)), (0, 0), grain)
+    return 90 + contrast * noise / noise.std()
+
+
+def moved(scene, x):
+    matrix = np.float32([[1, 0, x], [0, 1, 0]])
+    return cv2.warpAffine(scene, matrix, None, None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT)
+
+
+def flow_between(*frames):
+    return estimate_where_moving(*(Pyramid.of(f.round().clip(0, 255).astype("u1")) for f in frames))
+
+
+def test_thin_streaks_on_a_still_scene_give_no_flow():
+    rng, frames = np.random.default_rng(1), [texture(3, 30), texture(3, 30)]
+    for frame in frames:
+        for x, y in rng.integers(0, (WIDTH, HEIGHT), (150, 2)):
+            frame[y : y + 30, x] += 60
+    assert not flow_between(*frames).any()
+
+
+def test_a_thing_that_moves_gets_flow_and_the_rest_none():
+    scene = texture(3, 30)
+    later = scene.copy()
+    later[96:192, 96:224] = moved(scene, 1.5)[96:192, 96:224]
+    flow = flow_between(scene, later)
+    assert flow[15:21, 15:25, 0].mean() == pytest.approx(1.5, abs=0.3)
+    assert not flow[:, 40:].any()
+
+
+def test_a_slow_pan_is_followed_when_most_of_the_picture_is_black():
+    """As from a hand-held camera at night, where only the wet road is lit."""
+    scene = texture(3, 30)
+    scene[:224] = 5
+    assert flow_between(scene, moved(scene, 0.18))[30:38, 4:-4, 0].mean() > 0.09
+
+
+@pytest.mark.parametrize("cells", [np.s_[:0], np.s_[:3, :5], np.s_[9:20, 30:33], np.s_[35:, 50:]])
+def test_a_warp_in_runs_is_a_plain_warp_wherever_the_flow_is(cells):
+    picture, flow = texture(6, 30).astype("u1"), np.zeros((HEIGHT // 8, WIDTH // 8, 2), "f4")
+    flow[cells] = 1.5, -1
+    quick, plain = np.zeros((2, HEIGHT, WIDTH), "u1")
+    warp_in_runs(picture, flow, quick)
+    warp(picture, flow, plain, cubic=False)
+    assert cv2.absdiff(quick, plain).max() <= 3
