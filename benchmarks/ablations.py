@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from flow import end_point_errors
+import numpy as np
 
 from derain.evaluation.dataset import Protocol, evaluate
 from derain.synth.plan import Settings
@@ -19,56 +19,61 @@ TABLE_V = {
     "Mc": ("shift",),
     "Md": (),
 }
+SMALL = ["channels=[16,16]", "rain=sharp", "steps=1600", "learning_rate=0.007", "fresh=0.5"]
 
 
-def scale(small: bool) -> tuple[Settings, Recipe, Recipe, Recipe]:
-    """The data set, and the recipes of SPyNet, the supervised stage and ORL."""
-    flow, paper, orl = (Recipe.load(n) for n in ("spynet", "paper", "paper-orl"))
+def recipes(small: bool) -> tuple[Recipe, Recipe]:
+    """Those of the supervised stage and of ORL."""
     if not small:
-        return Settings("additive", train=1000, test=37), flow, paper, orl
-    flow = replace(flow, channels=(8,), steps=1500, batch=8, crop=64, side=96, pool=300, fresh=1)
-    # Muon, as Adam at the paper's rate learns next to nothing in so few steps.
-    paper = replace(paper, channels=(16, 8), steps=600, batch=4, frames=3, crop=64, side=128)
-    paper = replace(paper, optimizer="muon", learning_rate=0.003, schedule="decay", pool=64)
-    orl = replace(paper, steps=150, learning_rate=0.001, orl=orl.orl)
-    return Settings("additive", frames=5, size=240, train=150, test=12), flow, paper, orl
+        return Recipe.load("paper"), Recipe.load("paper-orl")
+    paper = Recipe.load("paper-bundled", SMALL)
+    return paper, replace(paper, steps=150, learning_rate=0.001, loss="l1", orl=1.0)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("footage", type=Path, help="rain-free videos and photographs")
-    parser.add_argument("folder", type=Path, help="for the data sets and the runs")
+    parser.add_argument("folder", type=Path, help="for the runs")
+    parser.add_argument("--flow", type=Path, required=True, help="SPyNet's weights")
     parser.add_argument("--real", type=Path, required=True, help="varied real rain")
-    parser.add_argument("--nturain-real", type=Path, required=True, help="NTURain's real clips")
-    parser.add_argument("--test", type=Path, required=True, help="a paired set made by others")
+    parser.add_argument("--narrow-real", type=Path, required=True, help="a few similar real clips")
+    parser.add_argument("--test", type=Path, required=True, help="NTURain's paired clips")
     parser.add_argument("--small", action="store_true", help="a size for one CPU core")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     parser.add_argument("--workers", type=int, default=0)
     given = parser.parse_args()
-    settings, flow_recipe, paper, orl = scale(given.small)
-    lara, narrow = given.folder / "lara", given.folder / "narrow"
+    paper, orl = recipes(given.small)
+    protocol = Protocol(when="always")
+    if given.small:
+        protocol = replace(protocol, skip=76, frames=12)
+    synthetic = given.folder / "synthetic"
+    synthesise(
+        [given.footage], synthetic, Settings("additive", frames=5, size=240, train=12, test=0)
+    )
 
-    def fit(name: str, recipe: Recipe, data: Path, **inputs: Path | None) -> Path:
-        resources = Resources(workers=given.workers)
-        return train(recipe, Inputs.load(recipe, data, **inputs), given.folder / name, resources)
+    def row(name: str, recipe: Recipe, start: str | None = None, real: Path | None = None) -> None:
+        """`start` names the row whose weights, of the same seed, it goes on from."""
+        scores = []
+        for seed in given.seeds:
+            first = given.folder / f"{start}-{seed}" / "weights.safetensors" if start else None
+            flow = None if start or "flow" in recipe.without else given.flow
+            inputs = Inputs.load(recipe, given.footage, real, first, flow)
+            folder, resources = given.folder / f"{name}-{seed}", Resources(workers=given.workers)
+            weights = train(replace(recipe, seed=seed), inputs, folder, resources)
+            scores.append(evaluate(given.test, protocol, weights).overall)
+        decibels = ", ".join(f"{score['psnr_y']:.2f}" for score in scores)
+        ssim = np.mean([score["ssim_y"] for score in scores])
+        print(f"| {name} | {decibels} | {ssim:.3f} |", flush=True)
 
-    def report(name: str, weights: Path | None) -> None:
-        scores = (evaluate(test, Protocol(edge=1), weights).overall for test in (lara, given.test))
-        cells = (f"{score['psnr_y']:.2f} / {score['ssim_y']:.3f}" for score in scores)
-        print("", name, *cells, "", sep=" | ", flush=True)
-
-    flow = fit("spynet", flow_recipe, given.footage)
-    print("SPyNet's end-point error:", end_point_errors(flow, given.footage), flush=True)
-    synthesise([given.footage], lara, settings)
-    synthesise([given.footage], narrow, replace(settings, preset="narrow"))
-    print(f"| Model | Own test clips, dB / SSIM | {given.test.name} |")
-    report("rainy input", None)
+    rainy = evaluate(given.test, protocol).overall
+    print("| Model | dB, by seed | SSIM |")
+    print(f"| Rainy input | {rainy['psnr_y']:.2f} | {rainy['ssim_y']:.3f} |", flush=True)
     for name, without in TABLE_V.items():
-        start = None if "flow" in without else flow
-        report(name, full := fit(name, replace(paper, without=without), lara, flow=start))
-    report("Md on narrow rain", fit("Md-narrow", paper, narrow, flow=flow))
-    report("Pa, as many further steps", fit("Pa", replace(orl, orl=0), lara, start=full))
-    for name, real in (("Pb", lara), ("Pc", given.nturain_real), ("Ours", given.real)):
-        report(name, fit(name, orl, lara, start=full, real=real))
+        row(name, replace(paper, without=without))
+    row("Pa", replace(orl, orl=0), "Md")
+    for name, real in (("Pb", synthetic), ("Pc", given.narrow_real), ("Ours", given.real)):
+        row(name, orl, "Md", real)
+    row("Md-narrow", replace(paper, rain="narrow"))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from derain.nn.asfnet.spynet import read_spynet
+from derain.nn.asfnet.spynet import normalise, read_spynet
 from derain.nn.assembly import from_weights
 from derain.rain.rng import Rng
 from derain.training.supply.examples import make_flow_example
@@ -19,9 +19,16 @@ def end_point_errors(weights: Path, footage: Path, pairs: int = 100) -> dict[str
     network, clips, errors = from_weights(read_spynet(weights)), load_footage(footage, 3), {}
     for name, dry in (("dry", 1.0), ("rainy", 0.0)):
         source = Rendered(clips, "additive", dry)
-        batch = torch.cat([make_flow_example(source, 128, Rng(f"{i}")) for i in range(pairs)])
+        batch = torch.cat(
+            [make_flow_example(source, 128, Rng(f"{i}")).pictures for i in range(pairs)]
+        )
         frames, truth = batch.float().split([6, 2], 1)
-        flow = torch.cat([network(some)[-1] for some in frames.split(10)])
+        flow = torch.cat(
+            [
+                network.flow(normalise(some[:, :3]), normalise(some[:, 3:]))
+                for some in frames.split(10)
+            ]
+        )
         errors[name] = float((flow - truth).norm(dim=1).mean())
     return errors | {"no motion": float(truth.norm(dim=1).mean())}
 

@@ -16,7 +16,6 @@ from derain.data.clips import as_clip, limit_size
 from derain.rain.lighting import add_rain
 from derain.rain.rng import Rng
 from derain.rain.showers import sample_weather
-from derain.weights.file import BUNDLED
 
 DETECTOR = "facebook/detr-resnet-50"
 SETTLE = 10  # frames from which the background is first learned
@@ -65,7 +64,7 @@ def main() -> None:
     )
     parser.add_argument("--streets", type=Path, nargs="*", default=[], help="dry street scenes")
     given = parser.parse_args()
-    methods = {"rainy": iter} | {name: derain.load(name).stream for name in BUNDLED}
+    methods = {"rainy": iter} | {name: derain.load(name).stream for name in ("fast", "best")}
     for path in given.static:
         clip = [limit_size(frame, 320) for frame in as_clip(path).frames(0, 30)]
         scores = {name: false_motion(list(run(clip))).round(2) for name, run in methods.items()}

@@ -62,8 +62,7 @@ def adapt(
     shots = take_excerpts(footage, count, side=640 if light else 320)
     labeller = Model(Backend.open(start, device))
     splits = [np.split(shot, [-max(round(HELD_OUT * len(shot)), 5)]) for shot in shots]
-    pairs = [_labelled(labeller, seen) for seen, _ in splits]
-    streaks = [found for seen, _ in splits if (found := lifted_streaks(seen)) is not None]
+    pairs, streaks = real_examples(labeller, [seen for seen, _ in splits])
     scenes = [pair[:, 1:] for pair in pairs] + [dead_leaves(Rng(i)) for i in range(8)]
     rendered = Rendered(scenes, "varied", dry=0.0)
     check = Check([held_out for _, held_out in splits], rendered, scenes=24 if light else 10)
@@ -84,6 +83,14 @@ def adapt(
         if (after := check(Model(Backend.open(weights, device)))).is_better_than(before):
             return Adapted(weights, before, after)
     return Adapted(start, before, before)
+
+
+def real_examples(
+    labeller: Model, shots: Sequence[np.ndarray]
+) -> tuple[list[Tensor], list[Tensor]]:
+    """The labelled pairs and the lifted streaks that an `AdaptationSource` takes."""
+    lifted = (lifted_streaks(shot) for shot in shots)
+    return [_labelled(labeller, shot) for shot in shots], [s for s in lifted if s is not None]
 
 
 def _labelled(labeller: Model, shot: np.ndarray) -> Tensor:

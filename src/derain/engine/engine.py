@@ -153,7 +153,7 @@ class Engine(Generic[F]):
         if mask is not None and mask.shape != luma8.shape:
             sizes = ["x".join(map(str, plane.shape[1::-1])) for plane in (mask, luma8)]
             raise DerainError(f"the mask is {sizes[0]}, but the frame is {sizes[1]}")
-        luma = pad(luma8 if architecture.alignment == "sparse" else frame.luma())
+        luma = pad(luma8 if architecture.takes_bytes else frame.luma())
         picture = luma if architecture.colours == 1 else pad(frame.rgb()).transpose(2, 0, 1)
         chroma = frame.chroma() if architecture.chroma and self.settings.strength else None
         colours = Colours(luma if luma.dtype == np.uint8 else luma8, chroma) if chroma else None

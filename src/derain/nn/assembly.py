@@ -47,6 +47,8 @@ def start_from(network: Network, weights: Weights) -> None:
     """
     if weights.network != network.name:
         raise _misfit(network)
+    if isinstance(network, Paper | SPyNet):
+        return load_into(network, weights)
     state = network.state_dict()
     for name, array in weights.tensors.items():
         old, new = torch.tensor(array), state.get(name)

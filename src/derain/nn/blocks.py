@@ -72,7 +72,8 @@ class ChannelAttention(nn.Module):
         )
 
     def forward(self, features: Tensor) -> Tensor:
-        return features * self.weigh(features.mean((2, 3)))[..., None, None]
+        # Summed with the channels last, so that the gradient keeps that faster layout.
+        return features * self.weigh(features.movedim(1, 3).mean((1, 2)))[..., None, None]
 
 
 class Gate(nn.Module):

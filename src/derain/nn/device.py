@@ -16,3 +16,10 @@ def choose_device(name: str) -> torch.device:
     if index and not (kind == "cuda" and index in map(str, range(torch.cuda.device_count()))):
         raise DerainError(f"device {name}: PyTorch finds no device of that number")
     return torch.device(name)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)

@@ -21,15 +21,29 @@ def deformable_conv(
 
     The channels of `features` (N, C, H, W) form G groups. For each group and each of the nine
     taps in reading order, `steps` (N, G, 9, 2, H, W) moves the tap by (x, y) pixels and `masks`
-    (N, G, 9, 1, H, W) weighs it. Going a tap at a time needs a ninth of the memory.
+    (N, G, 9, 1, H, W) weighs it.
     """
-    groups = features.unflatten(1, (steps.shape[1], -1)).flatten(0, 1).contiguous()
-    total = 0.0 if bias is None else bias[:, None, None]
-    for tap, (step, mask) in enumerate(zip(steps.unbind(2), masks.unbind(2), strict=True)):
-        row, column = divmod(tap, 3)
-        place = torch.tensor([column - 1.0, row - 1.0], device=steps.device)[:, None, None]
-        taken = warp(groups, step.flatten(0, 1) + place) * mask.flatten(0, 1)
-        total = total + F.conv2d(
-            taken.reshape(features.shape), weight[..., row, column, None, None]
-        )
-    return torch.as_tensor(total)
+    height, width = features.shape[2:]
+    columns, rows = (torch.arange(n, device=steps.device) + 0.5 for n in (width, height))
+    pixels = torch.stack(torch.broadcast_tensors(columns, rows[:, None]))
+    scale = 2 / torch.stack([columns[-1] + 0.5, rows[-1] + 0.5])[:, None, None]
+    around = steps.new_tensor([[x, y] for y in (-1, 0, 1) for x in (-1, 0, 1)])[..., None, None]
+    groups = features.unflatten(1, (steps.shape[1], -1)).flatten(0, 1).contiguous().float()
+    # All taps at once are faster. One at a time needs a ninth of the memory, unless it is all
+    # kept for the gradients anyway.
+    at_once = 9 if torch.is_grad_enabled() else 1
+    parts = (
+        around.split(at_once),
+        steps.split(at_once, 2),
+        masks.split(at_once, 2),
+        weight.flatten(2).split(at_once, 2),
+    )
+    total = 0.0 if bias is None else bias[:, None].to(features.dtype)
+    for place, step, mask, kernel in zip(*parts, strict=True):
+        grid = torch.addcmul((pixels + place) * scale - 1, step, scale)
+        grid = grid.flatten(4).flatten(0, 1).mT  # (N * G, taps, H * W, 2)
+        taken = F.grid_sample(groups, grid, "bilinear", "zeros", False).to(features.dtype)
+        taken = taken * mask.flatten(3).flatten(0, 1)[:, None]
+        taken = taken.reshape(len(features), -1, height * width)
+        total = total + torch.bmm(kernel.flatten(1).expand(len(taken), -1, -1), taken)
+    return torch.as_tensor(total).unflatten(2, (height, width))

@@ -18,9 +18,19 @@ def _varied(seed: int, rng: Rng) -> Weather:
     """Anything from drizzle to a downpour, at 240p to HD scale."""
     kinds = _sparse_shower, _filmed_downpour, _sharp_shower, _lamplit_drizzle, _any_shower
     weather = rng.choices(kinds, (6, 27, 27, 9, 31))[0](seed, rng)
+    if rng.chance(0.12):  # a gale, or a camera on a car, slants any rain
+        weather = _slanted(weather, rng.uniform(-1.1, 1.1))
     if rng.chance(0.45):  # in any rain, a drop now and then falls far nearer than the rest
         return replace(weather, depths=(*weather.depths, _stray_drops(weather.depths[0], rng)))
     return weather
+
+
+def _slanted(weather: Weather, turn: float) -> Weather:
+    depths = tuple(replace(depth, direction=depth.direction + turn) for depth in weather.depths)
+    curtain = weather.curtain and replace(
+        weather.curtain, direction=weather.curtain.direction + turn
+    )
+    return replace(weather, depths=depths, curtain=curtain)
 
 
 def _stray_drops(usual: Depth, rng: Rng) -> Depth:
@@ -247,5 +257,6 @@ SHOWERS: dict[str, Callable[[int, Rng], Weather]] = {
     "varied": _varied,
     "faint": _faint,
     "additive": _additive,
+    "sharp": _sharp_shower,
     "narrow": _narrow,
 }

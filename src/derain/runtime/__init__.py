@@ -1,6 +1,7 @@
 """Run a network on a device. A runtime does nothing else: it takes and gives NumPy arrays."""
 
 import logging
+import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -46,12 +47,11 @@ def open_runtime(weights: Weights, device: str) -> Runtime:
                 log.warning("the GPU cannot be used (%s), so the CPU is", reason)
         device = "cpu"
     # A bare training host has no OpenVINO.
-    if (
-        device == "cpu" and _is_exported(weights.architecture) and find_spec("openvino")
-    ):  # a bare training host has none
+    if device == "cpu" and _is_exported(weights.architecture) and find_spec("openvino"):
         from derain.runtime.cpu import CpuRuntime
 
         return CpuRuntime(weights)
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages; page faults double the time
     with needs_extra("torch"):
         from derain.runtime.pytorch import TorchRuntime
     return TorchRuntime(weights, device)
@@ -60,9 +60,7 @@ def open_runtime(weights: Weights, device: str) -> Runtime:
 def _is_exported(architecture: Architecture) -> bool:
     """Only the stem on bytes is built for any radius. The others are part of their graphs."""
     usual = architecture.radius == ARCHITECTURES[architecture.name].radius
-    return graph_path(architecture, "decode").exists() and (
-        usual or architecture.alignment == "sparse"
-    )
+    return graph_path(architecture, "decode").exists() and (usual or architecture.takes_bytes)
 
 
 def _may_have_cuda() -> bool:

@@ -46,7 +46,7 @@ class CpuRuntime:
         self.name = "openvino int8" if int8 else "openvino float32"
         core = ov.Core()
         settings = dict(_SETTINGS)
-        if self.architecture.alignment == "sparse":  # each sum then joins its convolution
+        if self.architecture.takes_bytes:  # each sum then joins its convolution
             settings["SNIPPETS_MODE"] = "DISABLE"
         core.set_property("CPU", settings)
         self._decoder = _Stage(core, bind(core, weights, "decode", int8))
@@ -73,7 +73,7 @@ class CpuRuntime:
         return _depth_to_space(cells)
 
     def _as_inputs(self, planes: np.ndarray) -> list[np.ndarray]:
-        if self.architecture.alignment == "sparse":
+        if self.architecture.takes_bytes:
             return [interleave(planes)]
         whole = np.ascontiguousarray(planes)[None]
         if self.architecture.alignment == "fine":  # its flows are still taken from the planes

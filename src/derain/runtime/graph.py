@@ -26,7 +26,7 @@ def bind(core: ov.Core, weights: Weights, stage: str, int8: bool) -> ov.Model:
     takes_planes = stage == "encode" or not architecture.reach
     try:
         inputs = []
-        if takes_planes and architecture.alignment == "sparse":
+        if takes_planes and architecture.takes_bytes:
             inputs.append(stem_on_bytes(_users(graph, KERNEL)[0], weights, int8))
         elif takes_planes and architecture.alignment == "fine":
             shift, embed = (_users(graph, name)[0] for name in (KERNEL, NEAREST_KERNEL))
@@ -44,7 +44,7 @@ def bind(core: ov.Core, weights: Weights, stage: str, int8: bool) -> ov.Model:
                 inputs.append(slot)
             elif not takes_planes:
                 inputs.append(_channels_last(slot))
-            elif architecture.alignment != "sparse":
+            elif not architecture.takes_bytes:
                 inputs.append(slot)
         bound = ov.Model([_output(result) for result in graph.get_results()], inputs)
         bound.validate_nodes_and_infer_types()

@@ -1,6 +1,6 @@
 """Run the last layer of `best` on blocks of 2x2 cells.
 
-That layer has four outputs, which fill only a quarter of a processor's vectors. A block has sixteen.
+That layer has four outputs, which fill a quarter of a vector register. A block has sixteen.
 """
 
 from itertools import product

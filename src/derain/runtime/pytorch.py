@@ -9,20 +9,25 @@ import numpy as np
 import torch
 
 from derain.nn.assembly import from_weights
-from derain.nn.device import choose_device
+from derain.nn.device import choose_device, has_bfloat16
 from derain.nn.network import FrameNetwork
 from derain.runtime import Features
 from derain.weights.file import Weights
 
 
-class TorchRuntime:
-    """It computes in float16 on an NVIDIA GPU, unless `half` says otherwise."""
+def _usual_precision(device: torch.device, weights: Weights) -> torch.dtype:
+    if device.type == "cuda":
+        return torch.float16
+    # The other networks take differences between frames, for which bfloat16 is too coarse.
+    return torch.bfloat16 if weights.network == "paper" and has_bfloat16(device) else torch.float32
 
-    def __init__(self, weights: Weights, device: str, half: bool | None = None) -> None:
+
+class TorchRuntime:
+    def __init__(self, weights: Weights, device: str, precision: torch.dtype | None = None) -> None:
         self.weights, self.architecture = weights, weights.architecture
         self._device = choose_device(device)
-        self._half = self._device.type == "cuda" if half is None else half
-        self.name = f"pytorch {self._device.type} float{16 if self._half else 32}"
+        self._precision = precision or _usual_precision(self._device, weights)
+        self.name = f"pytorch {self._device.type} {str(self._precision).removeprefix('torch.')}"
         self._network = cast(FrameNetwork, from_weights(weights))
         self._network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._lock = threading.Lock()
@@ -45,7 +50,8 @@ class TorchRuntime:
         """One call at a time: each already fills the device, and would only add its memory."""
         kind = self._device.type
         current = torch.cuda.device(self._device) if kind == "cuda" else nullcontext()  # per thread
-        precision = torch.autocast(kind, torch.float16) if self._half else nullcontext()
+        exact = self._precision == torch.float32
+        precision = nullcontext() if exact else torch.autocast(kind, self._precision)
         try:
             with self._lock, current, precision, torch.inference_mode():
                 yield

@@ -23,7 +23,9 @@ def sample_by_rows(sampler: ov.Node) -> None:
     )
     places = ops.convert(ops.add(ops.multiply(rows, width), columns), "i32")
     places, shares = (ops.transpose(part, [1, 0]) for part in (places, ops.multiply(across, down)))
-    table = ops.reshape(pixels, ops.concat([ops.constant([-1]), ops.gather(shape, [3], 0)], 0), False)
+    table = ops.reshape(
+        pixels, ops.concat([ops.constant([-1]), ops.gather(shape, [3], 0)], 0), False
+    )
     sums = ops.embedding_bag_packed(table, places, shares)
     sampler.output(0).replace(held_channels_last(ops.reshape(sums, shape, False)).output(0))
 

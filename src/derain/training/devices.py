@@ -9,7 +9,7 @@ from lightning.fabric import Fabric
 from lightning.fabric.strategies import DDPStrategy
 
 from derain.errors import DerainError
-from derain.nn.device import choose_device
+from derain.nn.device import choose_device, has_bfloat16
 from derain.training.recipe import Precision
 
 _NODE_VARIABLES = ("MASTER_ADDR", "MASTER_PORT", "NODE_RANK")
@@ -40,20 +40,12 @@ def open_fabric(name: str, devices: int, nodes: int, precision: Precision, scrat
         if not all(map(os.environ.get, _NODE_VARIABLES)):
             raise DerainError(f"--nodes needs the variables {', '.join(_NODE_VARIABLES)}")
         strategy = "ddp_spawn"
-    chosen = _supported(device) if precision == "auto" else precision
+    if precision == "auto":
+        precision = "bf16-mixed" if has_bfloat16(device) else "32-true"
     return Fabric(
         accelerator=device.type,
         devices=devices,
         num_nodes=nodes,
         strategy=strategy,
-        precision=chosen,  # type: ignore[arg-type]
+        precision=precision,
     )
-
-
-def _supported(device: torch.device) -> Precision:
-    """bfloat16 only where the hardware has it: emulated, it is slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return "bf16-mixed" if native else "32-true"

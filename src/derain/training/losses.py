@@ -13,6 +13,8 @@ from derain.training.supply.batches import as_estimated
 from derain.training.supply.examples import Examples
 from derain.weights.architectures import Architecture
 
+_FALSE_ALARM = 1.0
+
 
 def measure_loss(
     model: Callable[..., Any],
@@ -63,6 +65,8 @@ def detection_loss(cells: Tensor, layer: Tensor, hint: Tensor) -> Tensor:
     dry = layer.abs().amax((1, 2, 3), keepdim=True) < 0.7 / 255  # it differs only by rounding
     counts = shows + 2 * dry
     surprise = F.binary_cross_entropy_with_logits(odds, rainy.float().expand_as(odds), counts)
+    # A sure false alarm harms footage, so it costs more than in proportion.
+    surprise = surprise + _FALSE_ALARM * (dry * odds.relu().square()).mean()
     error = (estimate - hint[..., None, None]).square().mean(1, keepdim=True)
     return surprise + (shows * error).mean()
 
@@ -72,6 +76,6 @@ def end_point_error(pyramid: list[Tensor], truth: Tensor) -> Tensor:
     errors = []
     for flow in pyramid:
         scale = truth.shape[3] // flow.shape[3]
-        miss = flow * scale - F.avg_pool2d(truth, scale)
+        miss = flow * scale - F.avg_pool2d(truth[: len(flow)], scale)
         errors.append((miss.square().sum(1) + 1e-6).sqrt().mean())
     return torch.stack(errors).mean()

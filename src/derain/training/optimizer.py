@@ -63,6 +63,8 @@ def make_optimizers(network: nn.Module, recipe: Recipe) -> list[Optimizer]:
         return [torch.optim.Adam(network.parameters(), recipe.learning_rate, weight_decay=decay)]
     kernels, rest = list[Tensor](), list[Tensor]()
     for name, parameter in network.named_parameters():
+        if not parameter.requires_grad:
+            continue
         hidden = parameter.dim() > 1 and not name.startswith("head.") and "hint" not in name
         (kernels if hidden else rest).append(parameter)
     return [

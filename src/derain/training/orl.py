@@ -33,17 +33,19 @@ def pseudo_batch(
         length, side = clip_length(architecture, recipe.frames), max(recipe.crop, MIN_SIDE)
         rainy = excerpt(rng.choice(real), length, side, rng)
         background = derain_shot(network, rainy)
-        degraded = redegrade(background, rainy - background, rng)
+        degraded = redegrade(background, rainy - background, rng, recipe.rede)
         examples = make_examples(degraded, background, architecture, rng)
         picks += [examples] * (MIN_WINDOWS // recipe.frames or 1)
     return crop(picks[:count], recipe, architecture, rng)
 
 
-def redegrade(background: Tensor, streaks: Tensor, rng: Rng) -> Tensor:
+def redegrade(background: Tensor, streaks: Tensor, rng: Rng, remix: bool = True) -> Tensor:
     """Line 7: `background` (T, C, H, W) under its own real streaks and synthetic ones, remixed."""
     size = (background.shape[2], background.shape[3])
     synthetic = streak_layer(sample_weather(rng, kind="additive"), len(background), size)
-    return (background + rede(streaks, rng) + rede(synthetic, rng)).clamp(0, 1)
+    if remix:
+        streaks, synthetic = rede(streaks, rng), rede(synthetic, rng)
+    return (background + streaks + synthetic).clamp(0, 1)
 
 
 def rede(layer: Tensor, rng: Rng) -> Tensor:

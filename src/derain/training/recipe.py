@@ -32,6 +32,8 @@ class Recipe:
     channels: tuple[int, ...] = ()  # those of the starting weights, or else the usual ones
     start_digest: str = ""
     without: tuple[str, ...] = ()
+    freeze_flow: bool = False
+    tie_levels: bool = False
     steps: int = 1000
     batch: int = 32
     crop: int = 96
@@ -43,9 +45,10 @@ class Recipe:
     loss: Literal["db", "l1"] = "db"
     error_floor: float = 2e-5
     orl: float = 0.0
+    rede: bool = True
     precision: Precision = "auto"
     side: int = 192
-    rain: Literal["varied", "faint", "additive", "narrow"] = "varied"
+    rain: Literal["varied", "faint", "additive", "sharp", "narrow"] = "varied"
     dry: float = 0.1
     pool: int = 600
     fresh: float = 0.5
@@ -56,6 +59,8 @@ class Recipe:
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
+            if field.type is bool and not isinstance(value, bool):
+                raise DerainError(f"{field.name} must be true or false, not {value!r}")
             if field.type in (int, float):
                 least = 0 if field.name in _MAY_BE_ZERO else 1e-12
                 if type(value) not in (int, field.type) or not least <= value < float("inf"):
@@ -83,6 +88,9 @@ class Recipe:
         parts = PARTS if self.network == "paper" else ()
         if not isinstance(self.without, tuple) or not all(part in parts for part in self.without):
             raise DerainError(f"without must list parts of the paper network: {', '.join(PARTS)}")
+        for key, network in ("freeze_flow", "paper"), ("tie_levels", "spynet"):
+            if getattr(self, key) and self.network != network:
+                raise DerainError(f"{key} is for the {network} network")
         if self.calibration and self.network in ("paper", "spynet"):
             raise DerainError("calibration is for fast, best and detector")
         architecture = ARCHITECTURES.get(self.network)

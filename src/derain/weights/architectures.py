@@ -40,6 +40,11 @@ class Architecture:
         return self.pictures + (4 if self.alignment == "fine" else 0)
 
     @property
+    def takes_bytes(self) -> bool:
+        """Whether its planes are 8-bit luma, and not floats."""
+        return self.alignment == "sparse"
+
+    @property
     def context(self) -> int:
         """Neighbours on each side that an output frame depends on."""
         return self.radius + self.reach
@@ -66,7 +71,7 @@ class Architecture:
 
     def in_format_1(self) -> Self:
         """This network as the files of format 1, which describe none, hold it."""
-        alignment: Method = "dense" if self.alignment == "sparse" else self.alignment
+        alignment: Method = "dense" if self.takes_bytes else self.alignment
         return replace(self, alignment=alignment, hinted=False, chroma=False)
 
 

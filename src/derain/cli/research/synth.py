@@ -15,7 +15,9 @@ def synth(
         list[Path], Argument(help="Rain-free videos, folders of frames, or photographs.")
     ],
     output: Annotated[Path, Option("--output", "-o", help="The data set's folder.")],
-    preset: Annotated[str, Option(help="varied, faint, additive, narrow or lara.")] = "varied",
+    preset: Annotated[
+        str, Option(help="varied, faint, additive, sharp, narrow or lara.")
+    ] = "varied",
     train: Annotated[int | None, Option(min=0, help="Training clips.")] = None,
     test: Annotated[int | None, Option(min=0, help="Test clips, from other scenes.")] = None,
     frames: Annotated[int, Option(min=1, help="Frames of each clip, at most.")] = 9,

@@ -12,6 +12,7 @@ from derain.weights.architectures import PAPER
 from derain.weights.file import PARTS
 
 MAX_RESIDUAL = 25  # pixels by which an offset may leave the flow
+_OFFSET_GAIN = 0.08  # without it, each training step would shake the offsets by part of a pixel
 
 
 class Paper(FrameNetwork):
@@ -39,14 +40,20 @@ class Paper(FrameNetwork):
         self.head = conv(width, 3, 1)
         for parameter in self.head.parameters():
             parameter.data *= 0.1
+        # Fusion begins by taking each neighbour's features from the frame's own, which leaves rain.
+        past, present, future = self.fuse.state_dict()["0.weight"].chunk(3, 1)
+        for part in past, future:
+            part *= 2
+        present.copy_(-(past + future))
 
     def encode(self, planes: Tensor) -> Features:
         frame = normalise(planes).contiguous(memory_format=torch.channels_last)
-        return (torch.cat([frame, self.extract(frame)], 1),)
+        features = self.extract(frame)
+        return (torch.cat([frame.to(features.dtype), features], 1),)
 
     def decode(self, *features: Tensor, hint: Tensor | None = None) -> Tensor:
-        present, past, future = features
-        slots = [self._aligned(present, past), present[:, 3:], self._aligned(present, future)]
+        present, past, future = (_frame_and_features(encoded) for encoded in features)
+        slots = [self._aligned(present, past), present[1], self._aligned(present, future)]
         if self.gate:
             padded = [torch.zeros_like(slots[0]), *slots, torch.zeros_like(slots[0])]
             count = self.channels[0] // 8
@@ -57,11 +64,17 @@ class Paper(FrameNetwork):
         change = self.head(self.fuse(torch.cat(slots, 1)))
         return change * -spread(change)
 
-    def _aligned(self, present: Tensor, neighbour: Tensor) -> Tensor:
-        flow = torch.zeros_like(present[:, :2])
+    def _aligned(self, present: Features, neighbour: Features) -> Tensor:
+        flow = torch.zeros_like(present[0][:, :2], dtype=torch.float32)
         if self.flow:
-            flow = self.flow.pyramid(present[:, :3], neighbour[:, :3])[-1]
-        return self.align(present[:, 3:], neighbour[:, 3:], flow)
+            flow = self.flow.flow(present[0], neighbour[0])
+        return self.align(present[1], neighbour[1], flow)
+
+
+def _frame_and_features(encoded: Tensor) -> Features:
+    """Split with the channels last, so that the gradients keep that faster layout."""
+    parts = encoded.movedim(1, 3).split([3, encoded.shape[1] - 3], 3)
+    return parts[0].detach().movedim(3, 1), parts[1].contiguous().movedim(3, 1)
 
 
 class Alignment(nn.Module):
@@ -75,15 +88,26 @@ class Alignment(nn.Module):
         self.offsets = conv(channels, self.groups * 9 * 3)
         for parameter in self.offsets.parameters():
             nn.init.zeros_(parameter)
+        self.gain = nn.Buffer(torch.tensor([_OFFSET_GAIN]))
+        self.register_load_state_dict_pre_hook(_assume_no_gain)
         self.kernel = conv(channels, channels)
+        # It begins as a plain warp. The masks begin at a half.
+        nn.init.dirac_(self.kernel.weight).data *= 2
+        self.kernel.state_dict()["bias"].zero_()
 
     def forward(self, present: Tensor, neighbour: Tensor, flow: Tensor) -> Tensor:
         match = F.leaky_relu(self.compare(torch.cat([warp(neighbour, flow), present], 1)), 0.1)
         taps = self.offsets(self.sense(match)).contiguous().unflatten(1, (self.groups, 9, 3))
         residual, masks = taps.split([2, 1], 3)
-        steps = flow[:, None, None] + MAX_RESIDUAL * residual.float().tanh()
+        steps = torch.add(flow[:, None, None], (residual * self.gain).tanh(), alpha=MAX_RESIDUAL)
         kernel = self.kernel
-        return deformable_conv(neighbour, steps, masks.sigmoid(), kernel.weight, kernel.bias)
+        aligned = deformable_conv(neighbour, steps, masks.sigmoid(), kernel.weight, kernel.bias)
+        return aligned.contiguous(memory_format=torch.channels_last)
+
+
+def _assume_no_gain(_: nn.Module, state: dict[str, Tensor], prefix: str, *__: object) -> None:
+    """Files of format 1 hold none."""
+    state.setdefault(prefix + "gain", torch.ones(1))
 
 
 class Dilated(nn.Module):

@@ -1,5 +1,6 @@
 """SPyNet (Ranjan and Black, 2017) with four levels: the optical flow of the `paper` network."""
 
+import math
 import pickle
 import re
 from itertools import pairwise
@@ -16,6 +17,7 @@ from derain.nn.sampling import warp
 from derain.weights.file import Weights
 
 LEVELS = 4
+_SMOOTHING = 0.6  # pixels
 
 
 def normalise(rgb: Tensor) -> Tensor:
@@ -40,24 +42,68 @@ class SPyNet(Network):
         self.levels = nn.ModuleList(  # coarsest first
             nn.ModuleList(conv(*pair, 7) for pair in pairwise(widths)) for _ in range(LEVELS)
         )
+        for first, *_, last in (level.children() for level in self.levels):
+            first.state_dict()["weight"].copy_(_gradient_filters(width))
+            first.state_dict()["bias"].zero_()
+            for tensor in last.state_dict().values():
+                tensor *= 0.1
 
-    def pyramid(self, first: Tensor, second: Tensor) -> list[Tensor]:
-        """Where each pixel of `first` lies in `second`, both normalised: (x, y) at each level."""
-        flows: list[Tensor] = []
-        for level, layers in enumerate(self.levels):
-            here, there = (F.avg_pool2d(f, 2 ** (LEVELS - 1 - level)) for f in (first, second))
-            flow = torch.zeros_like(here[:, :2], dtype=torch.float32)
-            if flows:
-                flow = 2 * F.interpolate(flows[-1], None, 2.0, "bilinear", align_corners=True)
-            hidden = torch.cat([here, warp(there, flow, "border"), flow], 1)
-            for i, layer in enumerate(layers.children()):
-                hidden = layer(F.relu(hidden) if i else hidden)
-            flows.append(flow + hidden)
+    def tie_levels(self) -> None:
+        """Let all levels share one set of weights, which then learns several times as fast."""
+        self.levels = nn.ModuleList([self.levels[0]] * LEVELS)
+
+    def _refine(self, level: int, first: Tensor, second: Tensor, coarser: Tensor | None) -> Tensor:
+        here, there = (F.avg_pool2d(f, 2 ** (LEVELS - 1 - level)) for f in (first, second))
+        flow = torch.zeros_like(here[:, :2], dtype=torch.float32)
+        if coarser is not None:
+            flow = 2 * F.interpolate(coarser, None, 2.0, "bilinear", align_corners=True)
+        hidden = torch.cat([here, warp(there, flow, "border"), flow], 1)
+        hidden = hidden.contiguous(memory_format=torch.channels_last)
+        for i, layer in enumerate(self.levels[level].children()):
+            hidden = layer(F.relu(hidden) if i else hidden)
+        return flow + hidden
+
+    def flow(self, first: Tensor, second: Tensor) -> Tensor:
+        """Where each pixel of `first` lies in `second`, both normalised, as (x, y) in pixels."""
+        flow = self._refine(0, first, second, None)
+        for level in range(1, LEVELS):
+            flow = self._refine(level, first, second, flow)
+        return flow
+
+    def forward(self, pairs: Tensor) -> list[Tensor]:
+        """For training: each level's flow between two RGB frames (N, 6, H, W) in 0..1.
+
+        A level has four times the pixels of the one before, so it takes only the first half of
+        that one's pairs. The coarse levels, which decide most of the error, then learn from many
+        pairs at little cost.
+        """
+        first, second = normalise(pairs[:, :3]), normalise(pairs[:, 3:])
+        flows = [self._refine(0, first, second, None)]
+        for level in range(1, LEVELS):
+            kept = math.ceil(len(flows[-1]) / 2)
+            flows.append(
+                self._refine(level, first[:kept], second[:kept], flows[-1][:kept].detach())
+            )
         return flows
 
-    def forward(self, pair: Tensor) -> list[Tensor]:
-        """The pyramid of two RGB frames (N, 6, H, W) in 0..1."""
-        return self.pyramid(normalise(pair[:, :3]), normalise(pair[:, 3:]))
+
+def _gradient_filters(count: int) -> Tensor:
+    """A first layer that takes the change in time plus or minus the slope in some direction.
+
+    The sizes of four such sums give the product of change and slope, from which Lucas-Kanade finds
+    flow. From random filters, a short run never gets beyond predicting no motion.
+    """
+    x = torch.arange(-3.0, 4.0)
+    y = x[:, None]
+    smooth = torch.exp(-(x**2 + y**2) / (2 * _SMOOTHING**2))
+    smooth /= smooth.sum()
+    filters = torch.zeros(count, 8, 7, 7)
+    for i, kernel in enumerate(filters):
+        angle = math.pi * (i // 4) / math.ceil(count / 4)
+        slope = smooth * (x * math.cos(angle) + y * math.sin(angle)) / _SMOOTHING**2
+        change, slope = 2 * smooth * (-1) ** i, slope / 2 * (-1) ** (i // 2)
+        kernel[:3], kernel[3:6] = slope + change, slope - change
+    return filters
 
 
 def read_spynet(path: Path) -> Weights:

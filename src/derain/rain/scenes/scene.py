@@ -62,6 +62,8 @@ def _shot(footage: Sequence[Tensor], frames: int, size: tuple[int, int], rng: Rn
     clip = torch.stack([clip[i] for i in order[:: rng.choice((1, -1))]]).float()
 
     speed = rng.sometimes(0.45 if pace else 0.8, 0.2, 9)
+    if rng.chance(0.05):  # a whip pan, or the view from a car's side
+        speed = rng.uniform(9, 25)
     step = rng.log_uniform(0.4, 1.6) if rng.chance(0.55) else 1.0
     room = [max(clip.shape[2 + i] - step * size[i], 0) // 2 for i in (1, 0)]
     centre = torch.tensor([round(rng.uniform(-side, side)) for side in room])
@@ -87,9 +89,12 @@ def _paint(prop: object, footage: Sequence[Tensor], scene: Tensor, rng: Rng) -> 
 
 
 def _grade(scene: Tensor, rng: Rng) -> Tensor:
-    """Exposure, night, haze, flicker, focus, sharpening and grain."""
+    """Exposure, contrast, night, haze, flicker, focus, sharpening and grain."""
     gamma, gain = rng.log_uniform(0.7, 1.7), rng.uniform(0.55, 1.25)
     scene = scene.clamp(1e-4, 1).log_().mul_(gamma).exp_().mul_(gain)  # faster than a power
+    if rng.chance(0.35):  # sunlit, with deep shadows and burnt highlights
+        middle = scene.mean()
+        scene = torch.lerp(middle, scene, rng.log_uniform(1.2, 3.2)).clamp_(0, 1)
     if rng.chance(0.12):  # dark, but for the halos of lamps
         size = (scene.shape[2], scene.shape[3])
         halos = torch.sigmoid(2 * rng.field(1, size, rng.uniform(50, 130)) - 2).to(scene.device)

@@ -91,12 +91,12 @@ def crop(
 
     pieces, hints = zip(*((piece(pick.pictures), pick.hint) for pick in picks), strict=True)
     pictures, hint = torch.stack(pieces), torch.stack(hints)
-    if architecture:
-        # The last axis runs along x, whose flows are the first and third planes of flow.
-        for axis, first_flow in ((4, architecture.pictures), (3, architecture.pictures + 1)):
-            if rng.chance(0.5):
-                pictures, hint = pictures.flip(axis), mirrored(hint)
-                pictures[:, :, first_flow : architecture.planes : 2] *= -1
+    # Planes of flow alternate between x and y. SPyNet's follow its two RGB frames.
+    flows = range(architecture.pictures, architecture.planes) if architecture else range(6, 8)
+    for axis, along in ((4, flows[::2]), (3, flows[1::2])):
+        if rng.chance(0.5):
+            pictures, hint = pictures.flip(axis), mirrored(hint)
+            pictures[:, :, list(along)] *= -1
     return Examples(pictures.float(), hint)
 
 

@@ -58,14 +58,14 @@ def make_planes(
     if not architecture.radius:
         return shot[list(order)]
     method, luma = architecture.alignment, shot[:, 0].contiguous()
-    lumas = list((luma * 255).round().byte().numpy() if method == "sparse" else luma.numpy())
+    lumas = list((luma * 255).round().byte().numpy() if architecture.takes_bytes else luma.numpy())
     flows = flows_along(lumas, method)
     stacks = [
         aligned_stack(lumas[: i + 1] if causal else lumas, flows, i, architecture.radius, method)
         for i in order
     ]
     planes = torch.from_numpy(np.stack(stacks))
-    return planes / 255 if method == "sparse" else planes
+    return planes / 255 if architecture.takes_bytes else planes
 
 
 @torch.no_grad()

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from derain.data.layouts import find_unlabelled
 from derain.errors import DerainError
-from derain.nn.asfnet.spynet import read_spynet
+from derain.nn.asfnet.paper import Paper
+from derain.nn.asfnet.spynet import SPyNet, read_spynet
 from derain.nn.assembly import build, load_into, start_from
 from derain.nn.network import Network
 from derain.training.recipe import Recipe
@@ -63,10 +64,14 @@ class Inputs:
     def first_network(self, recipe: Recipe, architecture: Architecture | None = None) -> Network:
         torch.manual_seed(recipe.seed)
         network = build(recipe.network, recipe.channels, recipe.without, architecture)
+        if recipe.tie_levels and isinstance(network, SPyNet):
+            network.tie_levels()
         if self.start:
             start_from(network, self.start)
         if self.flow:
             load_into(network.flow, self.flow)  # type: ignore[arg-type]
+        if recipe.freeze_flow and isinstance(network, Paper) and network.flow:
+            network.flow.requires_grad_(False)
         return network
 
     def fingerprints(self) -> dict[str, str | None]:
