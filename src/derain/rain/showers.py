@@ -233,6 +233,15 @@ def _sharp_shower(seed: int, rng: Rng) -> Weather:
     )
 
 
+def _bold(seed: int, rng: Rng) -> Weather:
+    """The varied range, with far more of the broad, near streaks that can pass for poles."""
+    if rng.chance(0.3):
+        return _varied(seed, rng)
+    shower = _sharp_shower(seed, rng)
+    near = replace(_stray_drops(shower.depths[0], rng), coverage=rng.log_uniform(0.03, 0.2))
+    return replace(shower, depths=(*shower.depths, near))
+
+
 def _additive(seed: int, rng: Rng) -> Weather:
     """LARA's: streaks that only add light, from light to heavy, in many directions."""
     shower = _sharp_shower(seed, rng)
@@ -256,6 +265,7 @@ def _narrow(seed: int, rng: Rng) -> Weather:
 SHOWERS: dict[str, Callable[[int, Rng], Weather]] = {
     "varied": _varied,
     "faint": _faint,
+    "bold": _bold,
     "additive": _additive,
     "sharp": _sharp_shower,
     "narrow": _narrow,

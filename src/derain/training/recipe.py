@@ -48,7 +48,7 @@ class Recipe:
     rede: bool = True
     precision: Precision = "auto"
     side: int = 192
-    rain: Literal["varied", "faint", "additive", "sharp", "narrow"] = "varied"
+    rain: Literal["varied", "faint", "bold", "additive", "sharp", "narrow"] = "varied"
     dry: float = 0.1
     pool: int = 600
     fresh: float = 0.5

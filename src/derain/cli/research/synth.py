@@ -16,7 +16,7 @@ def synth(
     ],
     output: Annotated[Path, Option("--output", "-o", help="The data set's folder.")],
     preset: Annotated[
-        str, Option(help="varied, faint, additive, sharp, narrow or lara.")
+        str, Option(help="varied, faint, bold, additive, sharp, narrow or lara.")
     ] = "varied",
     train: Annotated[int | None, Option(min=0, help="Training clips.")] = None,
     test: Annotated[int | None, Option(min=0, help="Test clips, from other scenes.")] = None,

@@ -19,7 +19,8 @@ from derain.rain.showers import sample_weather
 from derain.training.recipe import Recipe
 from derain.training.supply.footage import excerpt, fingerprint, load_footage, to_tensor
 
-_FILMED = ("varied", "faint")  # the ranges of rain that also go through a camera and its encoder
+# The ranges of rain that also go through a camera and its encoder.
+_FILMED = ("varied", "faint", "bold", "sharp")
 
 
 class Source(Protocol):

@@ -29,7 +29,7 @@ _OWN_PARAMETERS = {"libx264": "x264-params", "libx265": "x265-params", "libsvtav
 # further than their B-frames need, and a finer quantiser makes up for the quality that this costs.
 _LARGE, _FINER = 1280 * 720, 2
 _SHORT_SIGHT = {
-    "libx264": "rc-lookahead=2:bframes=2:b-pyramid=none",
+    "libx264": "rc-lookahead=2:bframes=1:sliced-threads=1",
     "libx265": "rc-lookahead=3:bframes=2:b-pyramid=0",
     "libsvtav1": "lookahead=0:hierarchical-levels=2",
 }
