@@ -19,7 +19,7 @@ TABLE_V = {
     "Mc": ("shift",),
     "Md": (),
 }
-SMALL = ["channels=[16,16]", "rain=sharp", "steps=1600", "learning_rate=0.007", "fresh=0.5"]
+SMALL = ["channels=[16,16]", "steps=1600", "learning_rate=0.007"]
 
 
 def recipes(small: bool) -> tuple[Recipe, Recipe]:

@@ -5,18 +5,22 @@ from pathlib import Path
 
 import torch
 
-from derain.nn.asfnet.spynet import normalise, read_spynet
+from derain.nn.asfnet.paper import Paper
+from derain.nn.asfnet.spynet import normalise
 from derain.nn.assembly import from_weights
 from derain.rain.rng import Rng
 from derain.training.supply.examples import make_flow_example
 from derain.training.supply.footage import load_footage
 from derain.training.supply.sources import Rendered
+from derain.weights.file import Weights
 
 
 @torch.no_grad()
-def end_point_errors(weights: Path, footage: Path, pairs: int = 100) -> dict[str, float]:
+def end_point_errors(weights: str, footage: Path, pairs: int = 600) -> dict[str, float]:
     """Mean pixels on 128x128 pairs, dry and under rain, beside the error of assuming no motion."""
-    network, clips, errors = from_weights(read_spynet(weights)), load_footage(footage, 3), {}
+    network = from_weights(Weights.load(weights))
+    network = network.flow if isinstance(network, Paper) else network
+    clips, errors = load_footage(footage, 3), {}
     for name, dry in (("dry", 1.0), ("rainy", 0.0)):
         source = Rendered(clips, "additive", dry)
         batch = torch.cat(
@@ -35,6 +39,6 @@ def end_point_errors(weights: Path, footage: Path, pairs: int = 100) -> dict[str
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("weights", type=Path)
+    parser.add_argument("weights", help="of SPyNet, or of a paper network")
     parser.add_argument("footage", type=Path)
     print(end_point_errors(**vars(parser.parse_args())))

@@ -1,6 +1,6 @@
 """Compare the forms of ORL at equal steps, on real streaks with a truth.
 
-Each form tunes the bundled `fast` on real rain from its 17th frame on. The streaks of the first 12
+Each form tunes a `fast` network on real rain from its 17th frame on. The streaks of the first 12
 frames, and those of other cameras, are then laid over dry clips and scored. The same command
 resumes a broken run.
 """
@@ -25,10 +25,11 @@ from derain.training.recipe import Recipe
 from derain.training.supply.footage import load_clip, load_footage
 from derain.training.supply.inputs import Inputs
 from derain.training.supply.sources import Rendered
-from derain.weights.file import Weights
+from derain.weights.file import BUNDLED, Weights
 
 SCORED, FIRST_SEEN = 12, 16  # frames
 RECIPE = Recipe(batch=12, side=128, learning_rate=4e-4, weight_decay=0, pool=120, fresh=0.7)
+FIRST = Recipe(steps=5000, learning_rate=0.003, side=128, rain="sharp", calibration=24)
 PUBLISHED = replace(RECIPE, orl=1.0, loss="l1")
 FORMS = {
     "Supervised only": RECIPE,
@@ -62,16 +63,21 @@ def main() -> None:
     parser.add_argument("--same", type=Path, nargs="+", required=True, help="its still clips")
     parser.add_argument("--other", type=Path, nargs="+", required=True, help="other still clips")
     parser.add_argument("--dry", type=Path, required=True, help="dry clips to lay streaks over")
+    parser.add_argument("--bundled", action="store_true", help="start from the bundled weights")
     parser.add_argument("--steps", type=int, default=300)
     parser.add_argument("--seeds", type=int, default=3)
     given = parser.parse_args()
 
-    start, rendered = Weights.load("fast"), Rendered(load_footage(given.footage, 1), "varied", 0.1)
+    rendered = Rendered(load_footage(given.footage, 1), "varied" if given.bundled else "sharp", 0.1)
+    first = BUNDLED["fast"]
+    if not given.bundled:  # as in the paper, the start knows only one kind of rendered rain
+        first = train(FIRST, Inputs(rendered), given.folder / "start", Resources(quiet=True))
+    start = Weights.load(first)
     real = [load_clip(clip, 1)[FIRST_SEEN:] for clip in find_unlabelled(given.real)]
     shots = [as_shot(clip) for clip in real]
-    adapting = AdaptationSource(*real_examples(derain.load("fast"), shots), rendered)
+    adapting = AdaptationSource(*real_examples(derain.load(first), shots), rendered)
 
-    def scores(weights: str | Path) -> list[float]:
+    def scores(weights: Path) -> list[float]:
         tests = (
             Protocol(streaks=streaks, frames=SCORED, when="always")
             for streaks in (given.same, given.other)
@@ -79,7 +85,7 @@ def main() -> None:
         return [evaluate(given.dry, test, weights).overall["psnr_y"] for test in tests]
 
     print("| Form | The same cameras, dB by seed | Other cameras |")
-    print("", "The start", *(f"{score:.2f}" for score in scores("fast")), "", sep=" | ")
+    print("", "The start", *(f"{score:.2f}" for score in scores(first)), "", sep=" | ", flush=True)
     runs = {}
     for number, (name, form) in enumerate(FORMS.items()):
         source = adapting if "adapt" in name else rendered

@@ -14,8 +14,8 @@ from derain.weights.file import Weights
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def on_gpu(name="fast", half=None):
-    return derain.Model(Backend(TorchRuntime(Weights.load(name), DEVICE, half)))
+def on_gpu(name="fast", precision=None):
+    return derain.Model(Backend(TorchRuntime(Weights.load(name), DEVICE, precision)))
 
 
 def derained(model, clip):
@@ -30,7 +30,8 @@ def test_it_derains_as_well_as_a_cpu(name, rainy, clean):
 
 @pytest.mark.parametrize("name", ["fast", "best"])
 def test_float16_costs_nothing_visible(name, rainy):
-    half, full = (derained(on_gpu(name, half), rainy[:3, :64, :64, 1]) for half in (True, False))
+    clip, precisions = rainy[:3, :64, :64, 1], (torch.float16, torch.float32)
+    half, full = (derained(on_gpu(name, precision), clip) for precision in precisions)
     assert np.abs(half - full.astype(int)).max() <= 1
 
 

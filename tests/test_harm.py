@@ -6,7 +6,6 @@ import pytest
 
 import derain
 from clips import psnr, rain_on, scene
-from derain.weights.file import BUNDLED
 
 WHITE, SMOOTH = (235, 235, 235), cv2.LINE_AA
 
@@ -52,7 +51,7 @@ def spray(frame, t):
         cv2.circle(frame, place, 1, WHITE, -1, SMOOTH)
 
 
-@pytest.fixture(scope="module", params=BUNDLED)
+@pytest.fixture(scope="module", params=["fast", "best"])
 def clean_up(request):
     model = derain.load(request.param, "cpu")
     return lambda clip: np.stack(list(model.stream(clip, when="always")))

@@ -11,7 +11,7 @@ from derain.nn.sampling import warp
 from derain.rain.rng import Rng
 from derain.training.loop import Resources, train
 from derain.training.losses import split
-from derain.training.orl import pseudo_batch, rede
+from derain.training.orl import pseudo_batch, rede, redegrade
 from derain.training.recipe import Recipe
 from derain.training.supply.examples import make_flow_example
 from derain.training.supply.inputs import Inputs
@@ -41,6 +41,12 @@ def test_rede_moves_streaks_alike_in_every_frame_and_keeps_their_light(rainy, cl
     assert all(torch.equal(*mix) and not torch.allclose(mix, layer) for mix in mixes)
     assert float(torch.stack(mixes).mean() / layer.mean()) == pytest.approx(1, abs=0.1)
     assert all(torch.allclose(rede(layer * 0 + 1, Rng(seed)), layer * 0 + 1) for seed in range(5))
+
+
+def test_without_rede_the_real_streaks_stay_in_place(rainy, clean):
+    streaks = (as_tensor(rainy - clean)[:2] / 255).clamp(max=0.5)
+    plain, remixed = (redegrade(streaks * 0, streaks, Rng(0), remix) for remix in (False, True))
+    assert (plain >= streaks).all() and not (remixed >= streaks).all()
 
 
 def test_pseudo_pairs_put_new_rain_on_the_models_own_output(rainy, clean):
@@ -89,6 +95,23 @@ def test_the_flow_of_an_example_explains_its_frames(clean):
     ).float()
     first, second, flow = batch.split(3, 1)
     assert (warp(second, flow, "border") - first).abs().mean() < 0.2 * (second - first).abs().mean()
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_tied_levels_end_alike(tmp_path, pairs, tied):
+    recipe = replace(TINY, network="spynet", channels=(2,), frames=1, tie_levels=tied)
+    path = train(recipe, Inputs.load(recipe, pairs / "clean"), tmp_path / "flow", CPU)
+    tensors = Weights.load(path).tensors
+    assert np.array_equal(tensors["levels.0.1.weight"], tensors["levels.3.1.weight"]) == tied
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_frozen_flow_does_not_change(tmp_path, pairs, frozen):
+    recipe = replace(TINY, network="paper", channels=(8, 2), freeze_flow=frozen)
+    inputs = Inputs.load(recipe, pairs)
+    before = inputs.first_network(recipe).flow.to_weights().digest()
+    after = from_weights(Weights.load(train(recipe, inputs, tmp_path / "run", CPU))).flow
+    assert (after.to_weights().digest() == before) == frozen
 
 
 def test_a_trained_spynet_starts_the_paper_network(tmp_path, pairs):

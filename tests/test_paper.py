@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -6,12 +7,14 @@ import torch
 
 import derain
 from clips import psnr, read_video, write_video
+from derain.engine.backend import Backend
 from derain.engine.tiles import Tiler
-from derain.nn.asfnet.paper import Alignment, Paper
+from derain.nn.asfnet.paper import MAX_RESIDUAL, Alignment, Paper
 from derain.nn.asfnet.spynet import SPyNet, read_spynet
 from derain.nn.assembly import from_weights
 from derain.nn.blocks import temporal_shift
 from derain.nn.sampling import deformable_conv, warp
+from derain.runtime.pytorch import TorchRuntime
 from derain.training.supply.examples import derain_shot
 from derain.weights.file import Weights
 
@@ -22,33 +25,30 @@ def steady(x, y):
     return torch.tensor([x, y]).float().view(1, 2, 1, 1).expand(1, 2, 24, 32)
 
 
-@pytest.fixture
-def transparent():
-    """Alignment whose kernel passes its centre tap on, undoing the mask's initial half."""
-    alignment = Alignment(16)
-    torch.nn.init.dirac_(alignment.kernel.weight).data *= 2
-    torch.nn.init.zeros_(alignment.kernel.bias)
-    return alignment
+def in_float32(path):
+    return derain.Model(Backend(TorchRuntime(Weights.load(path), "cpu", torch.float32)))
 
 
 @pytest.fixture
 def small(tmp_path):
     torch.manual_seed(0)
     network = Paper((8, 2))
-    network.head.weight.data *= 30  # so that it changes every channel, each in its own way
+    # It changes every channel in its own way, and smoothly enough for 4:2:0 video to hold that.
+    network.head.weight.data *= 10
+    network.head.bias.data += torch.tensor([0.2, -0.15, 0.1])
     network.to_weights().save(tmp_path / "paper.safetensors")
     return tmp_path / "paper.safetensors"
 
 
-def test_a_known_translation_is_undone(transparent):
+def test_a_known_translation_is_undone():
     moved = FEATURES.roll((1, 3), (2, 3))
-    aligned = transparent(FEATURES, moved, steady(3, 1))
+    aligned = Alignment(16)(FEATURES, moved, steady(3, 1))
     assert torch.allclose(aligned[..., :-1, :-3], FEATURES[..., :-1, :-3], atol=1e-4)
 
 
-def test_zero_residual_offsets_equal_a_plain_warp(transparent):
+def test_zero_residual_offsets_equal_a_plain_warp():
     flow = steady(2.3, -0.6) + FEATURES[:, :2]
-    assert torch.allclose(transparent(FEATURES, FEATURES, flow), warp(FEATURES, flow), atol=1e-4)
+    assert torch.allclose(Alignment(16)(FEATURES, FEATURES, flow), warp(FEATURES, flow), atol=1e-4)
 
 
 def test_the_shift_is_equation_1():
@@ -89,7 +89,7 @@ def test_each_part_can_be_left_out(part, prefix):
 
 
 def test_streaming_equals_the_whole_clip_and_encodes_each_frame_once(small, rainy, monkeypatch):
-    model, calls = derain.load(small, "cpu"), []
+    model, calls = in_float32(small), []
     encode = model.backend.runtime.encode
     monkeypatch.setattr(
         model.backend.runtime, "encode", lambda planes: calls.append(1) or encode(planes)
@@ -111,16 +111,45 @@ def test_its_change_of_colour_reaches_a_video(tmp_path, small, rainy, codec, lay
 
 
 def test_its_tiles_stay_within_the_stated_tolerance(small, rainy):
-    tiler = Tiler(derain.load(small).backend.runtime)
+    tiler = Tiler(in_float32(small).backend.runtime)
     frames = [np.tile(f.transpose(2, 0, 1), (1, 1, 4)) / np.float32(255) for f in rainy[:3]]
     whole = tiler.decode([tiler.encode(frame) for frame in frames])
     tiler.limit = 320
     assert np.abs(tiler.decode([tiler.encode(frame) for frame in frames]) - whole).max() < 1 / 255
 
 
-def test_no_weights_are_bundled_and_the_error_says_how_to_train_them():
-    with pytest.raises(derain.DerainError, match=r"derain train paper"):
-        derain.load("paper")
+def test_the_bundled_weights_remove_rain_in_the_usual_precision_as_in_float32(rainy, clean):
+    usual, exact = (
+        psnr(list(model.stream(rainy)), clean)
+        for model in (derain.load("paper", "cpu"), in_float32("paper"))
+    )
+    assert exact > psnr(rainy, clean) + 6
+    assert usual > exact - 0.3
+
+
+def test_without_pytorch_the_error_names_the_extra(monkeypatch):
+    monkeypatch.delitem(sys.modules, "derain.runtime.pytorch")
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(derain.DerainError, match=r"\[torch\]"):
+        derain.load("paper", "cpu")
+
+
+def test_weights_of_format_1_keep_their_offsets():
+    """They hold no gain, as their offsets were used as they came."""
+    weights = Paper((8, 2)).to_weights()
+    del weights.tensors["align.gain"]
+    weights.tensors["align.offsets.bias"][::3] = np.arctanh(2 / MAX_RESIDUAL)
+    features = FEATURES[:, :8]
+    aligned = from_weights(weights).align(features, features, steady(0, 0))
+    assert torch.allclose(aligned, warp(features, steady(2, 0)), atol=1e-4)
+
+
+def test_the_deformable_convolution_is_the_same_without_gradients():
+    steps, masks = torch.randn(1, 2, 9, 2, 24, 32), torch.rand(1, 2, 9, 1, 24, 32)
+    arguments = FEATURES, steps, masks, torch.randn(4, 16, 3, 3), torch.randn(4)
+    expected = deformable_conv(*arguments)
+    with torch.no_grad():
+        assert torch.allclose(deformable_conv(*arguments), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(

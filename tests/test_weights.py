@@ -25,13 +25,14 @@ from derain.weights.file import BUNDLED, DETECTOR_FILE, Weights
 from platforms import needs_x86
 
 PLANES = (0.5 + 0.05 * np.random.default_rng(0).standard_normal((3, 9, 80, 112))).astype("f4")
-each_model = pytest.mark.parametrize("name", BUNDLED)
+each_model = pytest.mark.parametrize("name", ["fast", "best"])  # those that run on OpenVINO
+each_bundled = pytest.mark.parametrize("name", BUNDLED)
 
 
 def rain_of(runtime):
     architecture = runtime.architecture
     frames = PLANES[: 1 + 2 * architecture.reach, : architecture.planes]
-    if architecture.alignment == "sparse":
+    if architecture.takes_bytes:
         frames = (frames * 255).astype(np.uint8)
     return runtime.decode(*map(runtime.encode, frames), hint=np.linspace(-1, 1, 5, dtype="f4"))
 
@@ -106,7 +107,7 @@ def test_a_fresh_export_matches_the_network(tmp_path, monkeypatch, name):
     assert_runtimes_agree(weights)
 
 
-@each_model
+@each_bundled
 def test_the_listed_cost_is_the_networks(capsys, name):
     network = from_weights(Weights.load(name))
     with FlopCounterMode(display=False) as counter:
@@ -117,7 +118,7 @@ def test_the_listed_cost_is_the_networks(capsys, name):
     assert listed == counter.get_total_flops() // 2 // 64**2
 
 
-@each_model
+@each_bundled
 def test_the_card_gives_the_listed_scores(name):
     facts = tomllib.loads(BUNDLED[name].with_suffix(".toml").read_text())
     card = BUNDLED[name].with_suffix(".md").read_text("utf-8")

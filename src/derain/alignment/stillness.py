@@ -88,8 +88,10 @@ def _judge_tiles(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.
     if moving.mean() > _MOST_TILES:
         return moving, fast, True
     # A slow pan shows as a step that most of the scene's edges share. Plain tiles count for
-    # little, as their steps follow the rain.
-    drift = max(abs(_median(steps, edges)) for steps, edges in ((step_x, xx), (step_y, yy)))
+    # little, as their steps follow the rain, and those that move by themselves for nothing.
+    drift = max(
+        abs(_median(steps, edges * ~moving)) for steps, edges in ((step_x, xx), (step_y, yy))
+    )
     # A broad streak can pass for a step, but seldom in two tiles side by side.
     moving &= fast | (cv2.filter2D(moving.astype(np.uint8), -1, _SQUARE) > 1)
     return moving, fast, drift * (CELL / 2) > _LEAST_DRIFT

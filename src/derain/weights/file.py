@@ -11,10 +11,10 @@ import numpy as np
 from derain.errors import DerainError
 from derain.formats import Facts
 from derain.weights import container
-from derain.weights.architectures import ARCHITECTURES, Architecture
+from derain.weights.architectures import ARCHITECTURES, DERAINERS, Architecture
 
 FOLDER = Path(__file__).parent / "bundled"
-BUNDLED = {name: FOLDER / f"{name}.safetensors" for name in ("fast", "best")}
+BUNDLED = {name: FOLDER / f"{name}.safetensors" for name in DERAINERS}
 DETECTOR_FILE = FOLDER / "detector.safetensors"
 NETWORKS = (*ARCHITECTURES, "spynet")
 PARTS = ("flow", "dilation", "shift")  # of `paper`, which Table V switches off
@@ -64,12 +64,6 @@ class Weights:
     def load(cls, model: str | PathLike[str]) -> Self:
         """`model` is the name of bundled weights, or a file."""
         path = BUNDLED.get(model, Path(model)) if isinstance(model, str) else Path(model)
-        if model == "paper" and not path.is_file():
-            raise DerainError(
-                "no paper weights are bundled; train them with `derain train paper "
-                "--data FOOTAGE -o runs/paper` (see docs/paper.md), "
-                "and pass --model runs/paper/weights.safetensors"
-            )
         if not path.is_file():
             raise DerainError(f"{model}: not a weights file or a model name ({', '.join(BUNDLED)})")
         optional = {"without", "architecture"}
