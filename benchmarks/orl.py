@@ -18,6 +18,7 @@ import derain
 from derain.adaptation.adapt import real_examples
 from derain.adaptation.check import derained
 from derain.adaptation.source import AdaptationSource
+from derain.alignment.stack import MULTIPLE
 from derain.data.layouts import find_unlabelled
 from derain.evaluation.dataset import Protocol, evaluate
 from derain.training.loop import Resources, train
@@ -102,7 +103,7 @@ def main() -> None:
 
 def as_shot(clip: torch.Tensor) -> np.ndarray:
     """Luma in 0..1, cut to a size that needs no padding."""
-    height, width = (side - side % 16 for side in clip.shape[2:])
+    height, width = (side - side % MULTIPLE for side in clip.shape[2:])
     return np.ascontiguousarray(clip[:, 0, :height, :width] / 255)
 
 

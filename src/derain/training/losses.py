@@ -13,8 +13,6 @@ from derain.training.supply.batches import as_estimated
 from derain.training.supply.examples import Examples
 from derain.weights.architectures import Architecture
 
-_FALSE_ALARM = 1.0
-
 
 def measure_loss(
     model: Callable[..., Any],
@@ -66,7 +64,7 @@ def detection_loss(cells: Tensor, layer: Tensor, hint: Tensor) -> Tensor:
     counts = shows + 2 * dry
     surprise = F.binary_cross_entropy_with_logits(odds, rainy.float().expand_as(odds), counts)
     # A sure false alarm harms footage, so it costs more than in proportion.
-    surprise = surprise + _FALSE_ALARM * (dry * odds.relu().square()).mean()
+    surprise = surprise + (dry * odds.relu().square()).mean()
     error = (estimate - hint[..., None, None]).square().mean(1, keepdim=True)
     return surprise + (shows * error).mean()
 
