@@ -30,4 +30,4 @@ def describe(layer: Tensor) -> Tensor:
 
 def mirrored(hints: Tensor) -> Tensor:
     """The hints (..., 5) of pictures that were flipped along one axis."""
-    return hints * hints.new_tensor([1, -1, 1, 1, 1])
+    return torch.cat([hints[..., :1], -hints[..., 1:2], hints[..., 2:]], -1)

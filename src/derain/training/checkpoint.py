@@ -71,7 +71,11 @@ class Checkpoint:
                 case ["network", name]:
                     weights[name] = torch.tensor(array)
                 case [i, slot, name]:
-                    states[int(i)]["state"].setdefault(int(slot), {})[name] = torch.tensor(array)
+                    value = torch.tensor(array)
+                    if array.ndim:  # fused Adam needs it laid out in memory as its parameter is
+                        parameter = self.optimizers[int(i)].param_groups[0]["params"][int(slot)]
+                        value = torch.empty_like(parameter).copy_(value)
+                    states[int(i)]["state"].setdefault(int(slot), {})[name] = value
         self.network.load_state_dict(weights)
         for optimizer, state in zip(self.optimizers, states, strict=True):
             optimizer.load_state_dict(state)

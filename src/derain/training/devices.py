@@ -2,6 +2,7 @@
 
 import os
 import socket
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import torch
@@ -32,7 +33,7 @@ class _OneMachine(DDPStrategy):
         super().setup_environment()
 
 
-def open_fabric(name: str, devices: int, nodes: int, precision: Precision, scratch: Path) -> Fabric:
+def open_fabric(name: str, devices: int, nodes: int, scratch: Path) -> Fabric:
     """`devices` counts those of each node. `scratch` is an empty folder that outlasts the run."""
     device = choose_device(name)
     strategy: str | DDPStrategy = _OneMachine(scratch) if devices > 1 else "auto"
@@ -40,12 +41,10 @@ def open_fabric(name: str, devices: int, nodes: int, precision: Precision, scrat
         if not all(map(os.environ.get, _NODE_VARIABLES)):
             raise DerainError(f"--nodes needs the variables {', '.join(_NODE_VARIABLES)}")
         strategy = "ddp_spawn"
-    if precision == "auto":
-        precision = "bf16-mixed" if has_bfloat16(device) else "32-true"
-    return Fabric(
-        accelerator=device.type,
-        devices=devices,
-        num_nodes=nodes,
-        strategy=strategy,
-        precision=precision,
-    )
+    return Fabric(accelerator=device.type, devices=devices, num_nodes=nodes, strategy=strategy)
+
+
+def in_precision(precision: Precision, device: torch.device) -> AbstractContextManager[object]:
+    """Fabric's own mixed precision also rounds the inputs, and bfloat16 is too coarse for them."""
+    mixed = has_bfloat16(device) if precision == "auto" else precision == "bf16-mixed"
+    return torch.autocast(device.type, torch.bfloat16, mixed)

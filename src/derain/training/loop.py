@@ -20,18 +20,20 @@ from derain.progress import show_progress
 from derain.rain.rng import Rng
 from derain.training.calibration import measure_ranges
 from derain.training.checkpoint import Checkpoint, saved_network
-from derain.training.devices import open_fabric
+from derain.training.devices import in_precision, open_fabric
 from derain.training.losses import measure_loss
 from derain.training.monitor import Monitor
 from derain.training.optimizer import make_optimizers, set_pace
 from derain.training.orl import pseudo_batch
 from derain.training.recipe import USUAL_CHANNELS, Recipe
-from derain.training.supply.batches import Clips, batches, validation_batch
+from derain.training.step import Replayed, make_step
+from derain.training.supply.batches import Clips, as_estimated, batches, validation_batch
 from derain.training.supply.examples import Examples
 from derain.training.supply.inputs import Inputs
 from derain.weights.architectures import Architecture
 
 WEIGHTS, CHECKPOINT = "weights.safetensors", "checkpoint.safetensors"
+_CHECK_EVERY = 50  # steps; a check waits for the device, and a value that is not finite stays so
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Resources:
     quiet: bool = False
     nodes: int = 1  # machines, each with `devices`
     stop: threading.Event | None = None  # ends a run on one device, at a checkpoint
+    compiled: bool = False  # takes a minute or so to start, and then runs faster on a GPU
 
 
 def train(recipe: Recipe, inputs: Inputs, folder: Path, resources: Resources) -> Path:
@@ -65,7 +68,7 @@ def train(recipe: Recipe, inputs: Inputs, folder: Path, resources: Resources) ->
     fit = partial(_fit, recipe, architecture, inputs, folder, resources)
     with tempfile.TemporaryDirectory() as scratch:
         hardware = resources.device, resources.devices, resources.nodes
-        fabric = open_fabric(*hardware, recipe.precision, Path(scratch))
+        fabric = open_fabric(*hardware, Path(scratch))
         folder.mkdir(parents=True, exist_ok=True)
         fabric.launch(fit)
     return folder / WEIGHTS
@@ -91,7 +94,14 @@ def _fit(
     clock = checkpoint.restore()
     if fabric.broadcast(clock.step) != clock.step:
         raise DerainError(f"{folder}: every node must see the same folder")
-    model = fabric.setup_module(network)
+    precision = partial(in_precision, recipe.precision, fabric.device)
+    model = fabric.setup_module(network) if fabric.world_size > 1 else network
+    measure = partial(measure_loss, model, recipe, architecture)
+    step = make_step(
+        torch.compile(measure) if resources.compiled else measure, optimizers, precision
+    )
+    if resources.compiled and fabric.device.type == "cuda" and fabric.world_size == 1:
+        step = Replayed(step)
     clips = Clips(inputs.source, recipe, architecture, fabric.global_rank)
     supply = batches(clips, fabric.world_size, clock.step, resources.workers, fabric.device)
 
@@ -105,11 +115,10 @@ def _fit(
 
     @torch.no_grad()
     def validate() -> float:
-        batch, rng = held_out(), Rng("validation")
-        with fabric.autocast():
-            loss, _ = measure_loss(
-                network.forward, batch, len(batch.hint), recipe, architecture, rng
-            )
+        batch, plain = held_out(), replace(recipe, orl=0.0)
+        estimate = as_estimated(batch.hint, Rng("validation"))
+        with precision():
+            loss, _ = measure_loss(network.forward, plain, architecture, *batch, estimate)
         return float(loss)
 
     with ExitStack() as stack:
@@ -120,34 +129,29 @@ def _fit(
             monitor = stack.enter_context(closing(Monitor(folder, recipe, clock.step, bar)))
         began, progress = time.monotonic() - clock.seconds, measure_progress()
         while progress < 1:
-            if resources.stop and resources.stop.is_set():
-                checkpoint.save(clock)
-                raise DerainError("training was stopped; the same call resumes it")
             batch, rng = next(supply), Rng(f"step {recipe.seed} {fabric.global_rank} {clock.step}")
-            count = len(batch.pictures)
             if recipe.orl and isinstance(network, FrameNetwork):
-                pseudo = pseudo_batch(network, inputs.real, recipe, count, rng)
+                pseudo = pseudo_batch(network, inputs.real, recipe, len(batch.hint), rng)
                 pairs = zip(batch, pseudo, strict=True)
                 batch = Examples(*(torch.cat([a, b.to(fabric.device)]) for a, b in pairs))
             if recipe.schedule == "decay":
                 set_pace(optimizers, clock.step, progress)
-            loss, pictures = measure_loss(model, batch, count, recipe, architecture, rng)
-            network.zero_grad()
-            fabric.backward(loss)
-            if not torch.nn.utils.clip_grad_norm_(network.parameters(), 1).isfinite():
-                raise DerainError(
-                    f"step {clock.step + 1} gave values that are not finite; the last checkpoint "
-                    "is kept, and a lower learning_rate may help"
-                )
-            for optimizer in optimizers:
-                optimizer.step()
+            loss, norm, rows = step(*batch, as_estimated(batch.hint, rng))
             clock.step, clock.seconds = clock.step + 1, time.monotonic() - began
-            progress = measure_progress()
+            progress, stopped = measure_progress(), resources.stop and resources.stop.is_set()
+            saves = clock.step % recipe.save_every == 0 or progress >= 1 or stopped
+            if (saves or clock.step % _CHECK_EVERY == 0) and not norm.isfinite():
+                raise DerainError(
+                    f"values were not finite by step {clock.step}; the last checkpoint is kept, "
+                    "and a lower learning_rate may help"
+                )
             if fabric.is_global_zero:
                 monitor.step(clock.step, progress, loss, optimizers[0].param_groups[0]["lr"])
-                if clock.step % recipe.save_every == 0 or progress >= 1:
+                if saves:
                     checkpoint.save(clock)
-                    monitor.checkpoint(clock.step, validate(), pictures, last=progress >= 1)
+                    monitor.checkpoint(clock.step, validate(), rows, last=progress >= 1)
+            if stopped:
+                raise DerainError("training was stopped; the same call resumes it")
     if fabric.is_global_zero:
         if recipe.keep < 1:
             _move_towards(network, inputs.first_network(recipe, architecture), 1 - recipe.keep)

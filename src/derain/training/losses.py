@@ -7,29 +7,28 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from derain.rain.rng import Rng
 from derain.training.recipe import Recipe
-from derain.training.supply.batches import as_estimated
-from derain.training.supply.examples import Examples
 from derain.weights.architectures import Architecture
+
+Loss = tuple[Tensor, list[Tensor]]  # its value, and rows of pictures to show
 
 
 def measure_loss(
     model: Callable[..., Any],
-    examples: Examples,
-    count: int,
     recipe: Recipe,
     architecture: Architecture | None,
-    rng: Rng,
-) -> tuple[Tensor, list[Tensor]]:
-    """The loss, and rows of pictures to show. Examples after the first `count` are ORL's."""
-    batch, hint = examples
+    batch: Tensor,
+    hint: Tensor,
+    estimate: Tensor,
+) -> Loss:
+    """`estimate` is the `hint` as a detector gives it. With ORL, the batch's second half is its."""
     if not architecture:
         return end_point_error(model(batch[:, 0, :6]), batch[:, 0, 6:]), [batch[:, 0, :3]]
     planes, rainy, truth = split(batch, architecture)
     if architecture.name == "detector":
         return detection_loss(model(planes)[:, 0], (rainy - truth)[:, 0], hint), [rainy[:, 0]]
-    derained = rainy - model(planes, as_estimated(hint, rng))
+    derained = rainy - model(planes, estimate)
+    count = len(batch) // 2 if recipe.orl else len(batch)
     loss = picture_loss(derained[:count], truth[:count], recipe)
     if recipe.orl:
         loss = loss + recipe.orl * picture_loss(derained[count:], truth[count:], recipe)

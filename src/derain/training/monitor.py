@@ -33,8 +33,8 @@ class Monitor:
         else:  # rented GPU hosts are often bare and offline
             log.warning("TensorBoard is not installed, so no events are written")
 
-    def step(self, step: int, progress: float, loss: Tensor, learning_rate: float) -> None:
-        self._losses.append(loss.detach())
+    def step(self, step: int, progress: float, loss: Tensor, learning_rate: Tensor) -> None:
+        self._losses.append(loss)
         if step % _EVERY == 0 or progress >= 1:
             mean = fmean(torch.stack(self._losses).tolist())
             self._losses.clear()
@@ -42,7 +42,7 @@ class Monitor:
             self._curves.add("training", step, mean)
             if self._writer:
                 self._writer.add_scalar(self._name, mean, step)
-                self._writer.add_scalar("learning_rate", learning_rate, step)
+                self._writer.add_scalar("learning_rate", float(learning_rate), step)
 
     def checkpoint(self, step: int, validation: float, rows: list[Tensor], last: bool) -> None:
         """`rows`, each (N, C, H, W), are rainy, derained and true."""

@@ -1,6 +1,7 @@
 """Muon (Jordan et al., 2024) for the hidden convolutions, and Adam for the rest."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -18,8 +19,8 @@ class Muon(Optimizer):
     PyTorch's own takes only matrices, and works in bfloat16, which many CPUs must emulate.
     """
 
-    def __init__(self, kernels: Iterable[Tensor], lr: float, weight_decay: float) -> None:
-        super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay})
+    def __init__(self, groups: list[dict[str, Any]], weight_decay: float) -> None:
+        super().__init__(groups, {"weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -30,9 +31,9 @@ class Muon(Optimizer):
                     state["momentum"] = torch.zeros_like(kernel)
                 momentum = state["momentum"].lerp_(kernel.grad, 0.05)
                 directions.append(kernel.grad.lerp(momentum, 0.95).flatten(1))
+            kept = 1 - group["lr"] * group["weight_decay"]
             for kernel, update in zip(kernels, orthogonalise(directions), strict=True):
-                kernel.mul_(1 - group["lr"] * group["weight_decay"])
-                kernel.sub_(update.view(kernel.shape), alpha=group["lr"])
+                kernel.mul_(kept).addcmul_(update.view(kernel.shape), group["lr"], value=-1)
 
 
 def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
@@ -58,9 +59,16 @@ def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
 
 
 def make_optimizers(network: nn.Module, recipe: Recipe) -> list[Optimizer]:
+    device, rate = next(network.parameters()).device, recipe.learning_rate
+    adam = partial(torch.optim.Adam, fused=True, capturable=device.type == "cuda")
+
+    def group(parameters: Iterable[Tensor], peak: float) -> list[dict[str, Any]]:
+        """The rate is a tensor, so that a recorded step follows its changes."""
+        current = torch.tensor(float(peak), device=device)
+        return [{"params": list(parameters), "peak": peak, "lr": current}]
+
     if recipe.optimizer == "adam":
-        decay = recipe.weight_decay
-        return [torch.optim.Adam(network.parameters(), recipe.learning_rate, weight_decay=decay)]
+        return [adam(group(network.parameters(), rate), weight_decay=recipe.weight_decay)]
     kernels, rest = list[Tensor](), list[Tensor]()
     for name, parameter in network.named_parameters():
         if not parameter.requires_grad:
@@ -68,8 +76,8 @@ def make_optimizers(network: nn.Module, recipe: Recipe) -> list[Optimizer]:
         hidden = parameter.dim() > 1 and not name.startswith("head.") and "hint" not in name
         (kernels if hidden else rest).append(parameter)
     return [
-        Muon(kernels, recipe.learning_rate, recipe.weight_decay),
-        torch.optim.Adam(rest, recipe.learning_rate * _ADAM_SHARE, betas=(0.9, 0.99), fused=True),
+        Muon(group(kernels, rate), recipe.weight_decay),
+        adam(group(rest, rate * _ADAM_SHARE), betas=(0.9, 0.99)),
     ]
 
 
@@ -77,4 +85,5 @@ def set_pace(optimizers: Iterable[Optimizer], step: int, progress: float) -> Non
     """Warm up for 100 steps or a tenth of the run, hold, and fall in a line over the last 70%."""
     pace = min(max((step + 1) / 100, 10 * progress), 1, (1 - progress) / 0.7)
     for optimizer in optimizers:
-        optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * pace
+        for group in optimizer.param_groups:
+            group["lr"].fill_(group["peak"] * pace)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.utils.data import default_collate
 
 from derain.alignment.stack import MIN_SIDE
 from derain.nn.network import FrameNetwork
@@ -36,7 +37,7 @@ def pseudo_batch(
         degraded = redegrade(background, rainy - background, rng, recipe.rede)
         examples = make_examples(degraded, background, architecture, rng)
         picks += [examples] * (MIN_WINDOWS // recipe.frames or 1)
-    return crop(picks[:count], recipe, architecture, rng)
+    return crop(default_collate(picks), range(count), recipe, architecture, rng)
 
 
 def redegrade(background: Tensor, streaks: Tensor, rng: Rng, remix: bool = True) -> Tensor:

@@ -30,6 +30,9 @@ def train(
     devices: Annotated[int, Option(min=1, help="GPUs, or processes on a CPU.")] = 1,
     nodes: Annotated[int, Option(min=1, help="Machines that each run this command.")] = 1,
     workers: Annotated[int, Option(min=0, help="Rendering processes for each device.")] = 0,
+    compiled: Annotated[
+        bool, Option("--compile", help="Compile each step, which pays in a long run on a GPU.")
+    ] = False,
     quiet: Quiet = False,
 ) -> None:
     """Train a model on synthetic rain, or on pairs. The same command resumes a run.
@@ -42,6 +45,6 @@ def train(
         from derain.training.recipe import Recipe
         from derain.training.supply.inputs import Inputs
 
-    resources = loop.Resources(device, devices, workers, minutes, quiet, nodes)
+    resources = loop.Resources(device, devices, workers, minutes, quiet, nodes, compiled=compiled)
     plan = Recipe.load(recipe, [*(changes or []), *([f"steps={steps}"] if steps else [])])
     print(loop.train(plan, Inputs.load(plan, data, real, start, flow), output, resources))

@@ -1,14 +1,14 @@
 """Batches that depend on the seed and the step alone, so that a run resumes exactly."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import chain, count
 
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, default_collate
 
 from derain.rain.hints import mirrored
 from derain.rain.rng import Rng
@@ -18,6 +18,7 @@ from derain.training.supply.sources import Paired, Rendered, Source
 from derain.weights.architectures import Architecture
 
 _BURST = 24  # clips; with fewer, cores wait for the last one
+_AHEAD = 8  # clips that a worker renders in advance, as some take far longer than others
 
 
 @dataclass
@@ -51,23 +52,26 @@ def batches(
     made = int(first_step * rate)
     supply = _in_bursts(clips, made)
     if workers:
-        supply = iter(DataLoader(clips, None, sampler=count(made), num_workers=workers))
-    pool: dict[int, Examples] = {}
+        options = {"num_workers": workers, "pin_memory": device.type == "cuda"}
+        supply = iter(DataLoader(clips, None, None, count(made), prefetch_factor=_AHEAD, **options))
+    supply = chain([first := next(supply)], supply)
+    pool = Examples(*(part.new_empty(size, *part.shape, device=device) for part in first))
     for step in count(first_step):
         while made < size + int(step * rate):
-            pool[made % size] = Examples(*(part.to(device, copy=True) for part in next(supply)))
+            for shelf, part in zip(pool, next(supply), strict=True):
+                shelf[made % size].copy_(part, non_blocking=True)
             made += 1
         rng = Rng(f"batch {recipe.seed} {clips.rank} {step}")
-        picks = (pool[rng.randrange(size)] for _ in range(math.ceil(recipe.batch / devices)))
-        yield crop(picks, recipe, clips.architecture, rng)
+        picks = [rng.randrange(size) for _ in range(math.ceil(recipe.batch / devices))]
+        yield crop(pool, picks, recipe, clips.architecture, rng)
 
 
 def validation_batch(clips: Clips, device: torch.device) -> Examples:
     """Always the same examples, from clips that training never draws."""
     source = clips.source.held_out() if isinstance(clips.source, Paired) else clips.source
     others, count = replace(clips, source=source, rank=-1), min(max(clips.recipe.batch, 4), 32)
-    picks = (others[i] for i in range(count))
-    batch = crop(picks, clips.recipe, clips.architecture, Rng("validation"))
+    pool = default_collate([others[i] for i in range(count)])
+    batch = crop(pool, range(count), clips.recipe, clips.architecture, Rng("validation"))
     return Examples(*(part.to(device) for part in batch))
 
 
@@ -80,23 +84,25 @@ def _in_bursts(clips: Clips, first: int) -> Iterator[Examples]:
 
 
 def crop(
-    picks: Iterable[Examples], recipe: Recipe, architecture: Architecture | None, rng: Rng
+    pool: Examples,
+    picks: Sequence[int],
+    recipe: Recipe,
+    architecture: Architecture | None,
+    rng: Rng,
 ) -> Examples:
-    """A batch of one random piece from each, mirrored at random."""
-
-    def piece(pictures: Tensor) -> Tensor:
-        start = rng.randint(0, len(pictures) - recipe.frames)
-        y, x = (rng.randint(0, side - recipe.crop) for side in pictures.shape[2:])
-        return pictures[start : start + recipe.frames, :, y : y + recipe.crop, x : x + recipe.crop]
-
-    pieces, hints = zip(*((piece(pick.pictures), pick.hint) for pick in picks), strict=True)
-    pictures, hint = torch.stack(pieces), torch.stack(hints)
+    """A batch of one random piece from each picked clip of the pool, mirrored at random."""
+    pieces = pool.pictures.unfold(1, recipe.frames, 1)  # views of every piece that there is
+    pieces = pieces.unfold(3, recipe.crop, 1).unfold(4, recipe.crop, 1)
+    places = (rng.rand(3, len(picks)) * torch.tensor(pieces.shape)[[1, 3, 4], None]).long()
+    places = torch.cat([torch.tensor([list(picks)]), places])
+    clip, start, y, x = places.to(pieces.device, non_blocking=True)
+    pictures, hint = pieces.movedim(2, 5)[clip, start, y, x].contiguous(), pool.hint[clip]
     # Planes of flow alternate between x and y. SPyNet's follow its two RGB frames.
     flows = range(architecture.pictures, architecture.planes) if architecture else range(6, 8)
     for axis, along in ((4, flows[::2]), (3, flows[1::2])):
         if rng.chance(0.5):
             pictures, hint = pictures.flip(axis), mirrored(hint)
-            pictures[:, :, list(along)] *= -1
+            pictures[:, :, along.start : along.stop : 2] *= -1
     return Examples(pictures.float(), hint)
 
 
@@ -108,4 +114,5 @@ def as_estimated(hints: Tensor, rng: Rng) -> Tensor:
     dry = (hints == 0).all(1, keepdim=True)
     noise = rng.randn(*hints.shape) * torch.tensor([0.12, 0.12, 0.3, 0.25, 0.3])
     known = rng.rand(len(hints), 1) > 0.1
-    return (hints.roll(1, 0).where(dry, hints) + noise.to(hints.device)) * known.to(hints.device)
+    noise, known = (part.to(hints.device, non_blocking=True) for part in (noise, known))
+    return (hints.roll(1, 0).where(dry, hints) + noise) * known
