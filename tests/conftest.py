@@ -3,7 +3,6 @@ import shutil
 from functools import partial
 
 import pytest
-from selenium import webdriver
 
 import derain
 from clips import rain_on, scene
@@ -28,6 +27,8 @@ def rainy(clean):
 @pytest.fixture(scope="module")
 def browser():
     """Headless Chromium, which keeps the pages' console messages."""
+    from selenium import webdriver  # a GPU host can run the other tests without it
+
     if not (driver := shutil.which("chromedriver")):
         pytest.skip("needs chromedriver")
     options = webdriver.ChromeOptions()

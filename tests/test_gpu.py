@@ -1,14 +1,19 @@
 """The GPU's code, on PyTorch's CPU device and on a real GPU if there is one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 import derain
-from clips import psnr, read_video, write_video
+from clips import psnr, read_video, write_frames, write_video
 from derain import runtime
 from derain.engine.backend import Backend
 from derain.runtime.pytorch import TorchRuntime
+from derain.training.loop import Resources, train
+from derain.training.recipe import Recipe
+from derain.training.supply.inputs import Inputs
 from derain.weights.file import Weights
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -63,6 +68,20 @@ def test_a_file_is_derained(tmp_path, rainy, clean):
     source = write_video(tmp_path / "in.mkv", rainy, "ffv1", "bgr0")
     derain.run(source, tmp_path / "out.mkv", model=on_gpu())
     assert psnr(read_video(tmp_path / "out.mkv"), clean) > psnr(rainy, clean) + 5
+
+
+@pytest.mark.skipif(DEVICE == "cpu", reason="needs an NVIDIA GPU")
+def test_replayed_steps_learn_what_plain_ones_do(tmp_path, clean):
+    recipe = Recipe(channels=(8, 8, 8), steps=30, batch=4, crop=32, side=64, pool=6)
+    recipe = replace(recipe, precision="32-true")
+    inputs = Inputs.load(recipe, write_frames(tmp_path / "footage", clean[:1]))
+    first = inputs.first_network(recipe).to_weights().tensors["gate.weight"]
+    plain, replayed = (
+        Weights.load(train(recipe, inputs, tmp_path / str(on), Resources(DEVICE, compiled=on)))
+        for on in (False, True)
+    )
+    change, other = (weights.tensors["gate.weight"] - first for weights in (plain, replayed))
+    assert np.linalg.norm(change - other) < 0.2 * np.linalg.norm(change)
 
 
 def test_auto_passes_over_a_gpu_that_fails_and_says_why(monkeypatch, caplog, rainy, clean):

@@ -11,8 +11,8 @@ Kind = Literal["weights", "checkpoint", "dataset", "job", "part"]
 # The version in which each kind is written. Raise one when an earlier release would misread the
 # new files, and let the kind's reader convert the older ones by `Facts.version`.
 VERSIONS: dict[Kind, int] = {
-    "weights": 2,
-    "checkpoint": 2,
+    "weights": 3,
+    "checkpoint": 3,
     "dataset": 1,
     "job": 2,
     "part": 2,

@@ -5,7 +5,16 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from derain.alignment.warp import CELL, UNUSED, enlarge, sample, shrink
+from derain.alignment.warp import (
+    CELL,
+    UNUSED,
+    block_means,
+    enlarge,
+    halve,
+    sample,
+    sample_along,
+    shrink,
+)
 
 _ACROSS_STREAKS = np.ones((1, 3), np.uint8)
 _GLOBAL_BIAS = 1.2  # local motion must match this many times better than the camera's
@@ -58,7 +67,7 @@ def _smooth(picture: np.ndarray) -> np.ndarray:
 
 def _pool(picture: np.ndarray, factor: int) -> np.ndarray:
     """The local mean around each flow cell."""
-    return _smooth(shrink(picture, factor))
+    return _smooth(block_means(picture, factor))
 
 
 def search(first: np.ndarray, second: np.ndarray, stride: int = 6) -> np.ndarray:
@@ -69,26 +78,30 @@ def search(first: np.ndarray, second: np.ndarray, stride: int = 6) -> np.ndarray
     solver.setGradientDescentIterations(8)
     local = solver.calc(first, second, UNUSED)
     # Where the scene is plain, patches lock on to rain: prefer the motion of the whole frame.
-    camera = np.median(local[::4, ::4], axis=(0, 1))
+    ranked = np.sort(local[::4, ::4].reshape(-1, 2).T)
+    camera = ranked[:, ranked.shape[1] // 2]
     local_error, camera_error = (
         _pool(cv2.absdiff(first, sample(second, steps)).astype(np.float32), 2)
-        for steps in (local, np.tile(camera, (*first.shape, 1)))
+        for steps in (local, cv2.repeat(camera[None, None], *first.shape))
     )
     moves = camera_error > _GLOBAL_BIAS * local_error
-    return np.where(moves[..., None], shrink(local, 2), camera) * 4
+    return np.where(moves[..., None], halve(local), camera) * 4
 
 
 def lucas_kanade(first: np.ndarray, second: np.ndarray, flow: np.ndarray) -> np.ndarray:
     """One step at half size, which brings the error under a pixel."""
-    steps = enlarge(flow / 2, 4)
-    here, there = first.astype(np.float32), sample(second.astype(np.float32), steps)
+    across, down = (enlarge(steps, 4) for steps in cv2.split(flow / 2))
+    here, there = first.astype(np.float32), sample_along(second.astype(np.float32), across, down)
     both = here + there
     dx, dy = (cv2.Sobel(both, -1, x, 1 - x, ksize=1, scale=0.25) for x in (1, 0))
-    explained = dx * steps[..., 0] + dy * steps[..., 1] + here - there
+    explained = np.subtract(here, there, here)
+    cv2.accumulateProduct(dx, across, explained)
+    cv2.accumulateProduct(dy, down, explained)
+    pairs = (dx, dx), (dx, dy), (dy, dy), (dx, explained), (dy, explained)
+    xx, xy, yy, x, y = (_pool(np.multiply(a, b, both), 4) for a, b in pairs)
     prior = _smooth(flow) * (_DAMPING / 2)
-    xx, xy, yy = _pool(dx * dx, 4) + _DAMPING, _pool(dx * dy, 4), _pool(dy * dy, 4) + _DAMPING
-    x, y = _pool(dx * explained, 4) + prior[..., 0], _pool(dy * explained, 4) + prior[..., 1]
-    return cv2.merge(solve(xx, xy, yy, x, y)) * 2
+    steps = solve(xx + _DAMPING, xy, yy + _DAMPING, x + prior[..., 0], y + prior[..., 1])
+    return cv2.merge(steps) * 2
 
 
 def solve(

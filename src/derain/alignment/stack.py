@@ -24,7 +24,7 @@ Method = Literal["sparse", "dense", "fine"]
 def find_flow(first: Pyramid, second: Pyramid, method: Method) -> np.ndarray:
     if method == "sparse":
         return estimate_where_moving(first, second)
-    return estimate(first, second, 10 if method == "fine" else 0)
+    return estimate(first, second, 5 if method == "fine" else 0)
 
 
 def flows_along(lumas: Iterable[np.ndarray], method: Method = "dense") -> list[np.ndarray]:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from derain.alignment.flow import Pyramid, lucas_kanade, search, solve
-from derain.alignment.warp import CELL, halve
+from derain.alignment.warp import CELL, block_means, halve
 
 Box = tuple[slice, slice]  # rows and columns of flow cells
 
@@ -77,13 +77,13 @@ def _judge_tiles(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.
     change = cv2.subtract(first, second, dtype=cv2.CV_32F)
     dx, dy = (cv2.Sobel(scene, -1, x, 1 - x, ksize=1, scale=0.5) for x in (1, 0))
     pairs = (dx, dx), (dx, dy), (dy, dy), (dx, change), (dy, change), (change, change)
-    xx, xy, yy, x, y, energy = (_tile_means(a * b, side) for a, b in pairs)
+    xx, xy, yy, x, y, energy = (block_means(a * b, side) for a, b in pairs)
     xx, yy = xx + 1, yy + 1
     step_x, step_y = solve(xx, xy, yy, x, y)
     step = np.hypot(step_x, step_y) * (CELL / 2)
     explained = step_x * x + step_y * y > _LEAST_SHARE * energy
     fast = explained & (step > _LONGEST_STEP) & (energy > _STRONG_CHANGE**2)
-    fast |= _tile_means(broad * np.uint8(255), side) > _BROAD_AREA
+    fast |= block_means(broad * np.uint8(255), side) > _BROAD_AREA
     moving = (explained & (step > _LEAST_STEP)) | fast
     if moving.mean() > _MOST_TILES:
         return moving, fast, True
@@ -101,11 +101,6 @@ def _median(values: np.ndarray, weights: np.ndarray) -> float:
     order = values.argsort(axis=None)
     totals = weights.ravel()[order].cumsum()
     return float(values.ravel()[order[totals.searchsorted(totals[-1] / 2)]])
-
-
-def _tile_means(picture: np.ndarray, factor: int) -> np.ndarray:
-    """`factor` is a power of two, and is reached in the halvings that OpenCV has fast code for."""
-    return picture if factor == 1 else _tile_means(halve(picture), factor // 2)
 
 
 def _span(start: int, length: int, limit: int) -> slice:

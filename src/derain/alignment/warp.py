@@ -25,14 +25,25 @@ def halve(picture: np.ndarray) -> np.ndarray:
     return shrink(picture[: picture.shape[0] // 2 * 2, : picture.shape[1] // 2 * 2], 2)
 
 
+def block_means(picture: np.ndarray, factor: int) -> np.ndarray:
+    """`factor` is a power of two, and is reached in the halvings that OpenCV has fast code for."""
+    return picture if factor == 1 else block_means(halve(picture), factor // 2)
+
+
 def enlarge(picture: np.ndarray, factor: int) -> np.ndarray:
     return cv2.resize(picture, None, fx=factor, fy=factor)
 
 
 def sample(picture: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """Read `picture` at each pixel plus its step, given in the picture's own pixels."""
-    places = steps + grid(*steps.shape[:2])
-    return cv2.remap(picture, places, UNUSED, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return sample_along(picture, *cv2.split(steps))
+
+
+def sample_along(picture: np.ndarray, across: np.ndarray, down: np.ndarray) -> np.ndarray:
+    """Like `sample`, for steps that are held as two planes."""
+    x, y = (np.arange(side, dtype=np.float32) for side in across.shape[::-1])
+    places = across + x, down + y[:, None]
+    return cv2.remap(picture, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def invert(flow: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from derain.nn.best import Best
 from derain.nn.detector import Detector
 from derain.nn.fast import Fast
 from derain.nn.network import Network
+from derain.nn.residual_fast import ResidualFast
 from derain.weights.architectures import ARCHITECTURES, Architecture
 from derain.weights.file import Weights
 
@@ -25,6 +26,8 @@ def build(
             return SPyNet(channels)
         if name == Paper.name:
             return Paper(channels, without)
+        if architecture and architecture.residual:
+            return ResidualFast(channels, architecture)
         kind = {Fast.name: Fast, Best.name: Best, Detector.name: Detector}[name]
         return kind(channels, architecture or ARCHITECTURES[name])
     except (TypeError, ValueError) as error:
@@ -40,23 +43,24 @@ def load_into(network: Network, weights: Weights) -> None:
 
 @torch.no_grad()
 def start_from(network: Network, weights: Weights) -> None:
-    """Like `load_into`, but either may lack hints, and `fast` may be wider or narrower than before.
+    """Like `load_into`, but either may lack hints, and the network may be wider or narrower.
 
     New channels keep their random kernels, and old channels ignore them, so a wider network
-    begins by giving exactly what the narrower one gave.
+    begins by giving exactly what the narrower one gave. Of `best`, only the first width may
+    change, as features of the second are joined end to end.
     """
     if weights.network != network.name:
         raise _misfit(network)
     if isinstance(network, Paper | SPyNet):
         return load_into(network, weights)
+    if isinstance(network, Best) and weights.channels[1:] != network.channels[1:]:
+        raise _misfit(network)
     state = network.state_dict()
     for name, array in weights.tensors.items():
         old, new = torch.tensor(array), state.get(name)
         if new is None and "hint" in name:
             continue
         if new is None or old.shape[2:] != new.shape[2:] or old.ndim != new.ndim:
-            raise _misfit(network)
-        if old.shape != new.shape and not isinstance(network, Fast):
             raise _misfit(network)
         shared = tuple(slice(min(sizes)) for sizes in zip(old.shape, new.shape, strict=True))
         new[shared[0]] = 0

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -13,7 +14,7 @@ from derain.alignment.stack import MULTIPLE
 from derain.files import staged
 from derain.nn.assembly import build, from_weights
 from derain.nn.network import FrameNetwork
-from derain.weights.architectures import HINTS
+from derain.weights.architectures import BEST, DETECTOR, FAST, HINTS
 from derain.weights.file import Weights, graph_path
 
 _SIZE = (64, 96)
@@ -101,5 +102,5 @@ def _export(stage: _Stage, inputs: list[Tensor], path: Path) -> None:
 
 
 if __name__ == "__main__":
-    for name in ("fast", "best", "detector"):
-        export_graphs(cast(FrameNetwork, build(name, (32, 48, 64))))
+    for kind in (FAST, replace(FAST, residual=True), BEST, DETECTOR):
+        export_graphs(cast(FrameNetwork, build(kind.name, (32, 48, 64), architecture=kind)))

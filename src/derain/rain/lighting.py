@@ -22,6 +22,8 @@ def add_rain(scene: Tensor, weather: Weather, textures: Tensor | None = None) ->
     layer *= (1 + light.patchiness * rng.field(1, size, 120).to(scene.device)).clamp_min(0)
     if weather.runoff:
         layer *= _columns(weather, len(scene), size, rng).to(scene.device)
+    if weather.splashes:
+        layer += _splashes(weather, len(scene), size, rng).to(scene.device)
     if weather.sharpening:
         layer += (layer - blur(layer, rng.uniform(0.6, 1.1))) * weather.sharpening
     if weather.weathered:
@@ -52,6 +54,15 @@ def _beam(radius: float, size: tuple[int, int], rng: Rng) -> Tensor:
     y, x = (torch.arange(side) - side * rng.uniform(0.25, 0.75) for side in size)
     distance = torch.hypot(x, y[:, None] / rng.uniform(1, 2.5)) / radius
     return (-(distance ** rng.uniform(1.5, 3))).exp()
+
+
+def _splashes(weather: Weather, frames: int, size: tuple[int, int], rng: Rng) -> Tensor:
+    """Specks (T, 1, H, W) that last one frame, on a random part of the picture."""
+    sigma, strength = rng.log_uniform(0.45, 1.3), rng.log_uniform(0.3, 1.5)
+    lights = rng.rand(frames, 1, *size) * (1 + 6 * sigma**2) / weather.splashes
+    specks = blur(0.1**lights * (lights < 1), sigma) * (1 + 5 * sigma**2)
+    ground = (rng.field(1, size, 110) * 2 + 0.5).clamp(0, 1)
+    return specks * ground * min(strength * weather.depths[0].opacity, 0.6)
 
 
 def _columns(weather: Weather, frames: int, size: tuple[int, int], rng: Rng) -> Tensor:

@@ -16,8 +16,16 @@ def sample_weather(rng: Rng, dry: float = 0.0, kind: str = "varied") -> Weather:
 
 def _varied(seed: int, rng: Rng) -> Weather:
     """Anything from drizzle to a downpour, at 240p to HD scale."""
-    kinds = _sparse_shower, _filmed_downpour, _sharp_shower, _lamplit_drizzle, _any_shower
-    weather = rng.choices(kinds, (6, 27, 27, 9, 31))[0](seed, rng)
+    kinds = {
+        _sparse_shower: 8,
+        _filmed_downpour: 27,
+        _sharp_shower: 20,
+        _bold_shower: 8,
+        _lamplit_drizzle: 7,
+        _any_shower: 30,
+    }
+    weather = rng.choices(list(kinds), list(kinds.values()))[0](seed, rng)
+    weather = replace(weather, splashes=rng.sometimes(0.14, 0.005, 0.15))
     if rng.chance(0.12):  # a gale, or a camera on a car, slants any rain
         weather = _slanted(weather, rng.uniform(-1.1, 1.1))
     if rng.chance(0.45):  # in any rain, a drop now and then falls far nearer than the rest
@@ -235,8 +243,10 @@ def _sharp_shower(seed: int, rng: Rng) -> Weather:
 
 def _bold(seed: int, rng: Rng) -> Weather:
     """The varied range, with far more of the broad, near streaks that can pass for poles."""
-    if rng.chance(0.3):
-        return _varied(seed, rng)
+    return (_varied if rng.chance(0.3) else _bold_shower)(seed, rng)
+
+
+def _bold_shower(seed: int, rng: Rng) -> Weather:
     shower = _sharp_shower(seed, rng)
     near = replace(_stray_drops(shower.depths[0], rng), coverage=rng.log_uniform(0.03, 0.2))
     return replace(shower, depths=(*shower.depths, near))

@@ -58,6 +58,7 @@ class Weather:
     speckle: float = 0.3  # depth of the highlights of an oscillating drop
     taper: float = 4.0  # 1 fades towards a streak's ends; high values end it sharply
     runoff: float = 0.0  # how strongly the rain gathers in columns, as under a roof's edge
+    splashes: float = 0.0  # share of the wet ground's pixels that a splash lights in one frame
     sharpening: float = 0.0  # the amount of a camera's unsharp mask, which gives dark fringes
     weathered: bool = False  # whether the streaks bear the marks of sharpening and compression
     linger: float = 0.0  # share of a streak that a starved encoder keeps in the next frame

@@ -8,7 +8,7 @@ from derain.errors import DerainError
 from derain.runtime import head
 from derain.runtime.int8 import quantise
 from derain.runtime.sampling import held_channels_last, sample_by_rows
-from derain.runtime.stem import KERNEL, NEAREST_KERNEL, stem_on_bytes, stem_on_floats
+from derain.runtime.stem import KERNEL, NEAREST_KERNEL, stem_on_floats, stems_on_bytes
 from derain.weights.file import Weights, graph_path
 
 _TO_CHANNELS_LAST, _TO_CHANNELS_FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
@@ -27,7 +27,11 @@ def bind(core: ov.Core, weights: Weights, stage: str, int8: bool) -> ov.Model:
     try:
         inputs = []
         if takes_planes and architecture.takes_bytes:
-            inputs.append(stem_on_bytes(_users(graph, KERNEL)[0], weights, int8))
+            names = (slot.friendly_name for slot in graph.get_parameters())
+            stems = {
+                name: _users(graph, name)[0] for name in names if name.endswith(".embed.weight")
+            }
+            inputs.append(stems_on_bytes(stems, weights, int8))
         elif takes_planes and architecture.alignment == "fine":
             shift, embed = (_users(graph, name)[0] for name in (KERNEL, NEAREST_KERNEL))
             inputs.append(stem_on_floats(shift, embed, weights))

@@ -4,6 +4,8 @@ That layer is linear in the frame and in the greater and the lesser of each pair
 its differences and gains fold into one kernel, and 8-bit luma is never converted to floats.
 """
 
+from collections.abc import Mapping
+
 import cv2
 import numpy as np
 import openvino as ov
@@ -33,14 +35,23 @@ def interleave(planes: np.ndarray) -> np.ndarray:
     return rows.reshape(1, height * count, width // _STRIDE, _STRIDE)
 
 
-def stem_on_bytes(conv: ov.Node, weights: Weights, int8: bool) -> ov.op.Parameter:
-    """Replace `conv` by its equal on the result of `interleave`, and return the new input."""
-    kernel = weights.tensors[KERNEL].astype(np.float64)
-    own, others = kernel[:, :1] * (FRAME_GAIN / 255), kernel[:, 1:] * (DIFFERENCE_GAIN / 255)
+def stems_on_bytes(convs: Mapping[str, ov.Node], weights: Weights, int8: bool) -> ov.op.Parameter:
+    """Replace each named kernel's convolution by its equal on the result of `interleave`.
+
+    Returns their new input.
+    """
     slot = ops.parameter([1, -1, -1, _STRIDE], np.uint8)
     pixels = ops.convert(ops.transpose(slot, [0, 3, 1, 2]), "f32")
     if int8:
         pixels = ops.fake_quantize(pixels, *np.array([0, 255, 0, 255], np.float32), 256)
+    for name, conv in convs.items():
+        conv.output(0).replace(_stem(pixels, weights.tensors[name].astype(float), int8).output(0))
+    return slot
+
+
+def _stem(pixels: ov.Node, kernel: np.ndarray, int8: bool) -> ov.Node:
+    own, others = kernel[:, :1] * (FRAME_GAIN / 255), kernel[:, 1:] * (DIFFERENCE_GAIN / 255)
+    if int8:
         whole, steps, own = _round(own, others)
         folded = ops.multiply(ops.convert(ops.constant(_laid_out(whole)), "f32"), steps)
     else:
@@ -48,8 +59,7 @@ def stem_on_bytes(conv: ov.Node, weights: Weights, int8: bool) -> ov.op.Paramete
     strides = [_STRIDE * kernel.shape[1], 1]
     stem = ops.convolution(pixels, folded, strides, [0, 0], [0, 0], [1, 1])
     offset = own.sum((1, 2, 3)).reshape(1, -1, 1, 1) * (-255 * GREY)
-    conv.output(0).replace(ops.add(stem, offset.astype(np.float32)).output(0))
-    return slot
+    return ops.add(stem, offset.astype(np.float32))
 
 
 def merge(pictures: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from torch import nn
 from torch.optim import Optimizer
 
 from derain.errors import DerainError
+from derain.formats import VERSIONS
 from derain.nn.network import FrameNetwork
 from derain.training.recipe import Recipe
 from derain.weights import container
@@ -57,8 +58,9 @@ class Checkpoint:
         if not self.path.exists():
             return Clock()
         facts, arrays = container.read(self.path, "checkpoint", _KEYS, _OPTIONAL)
+        older = facts.version < VERSIONS["checkpoint"]
         for key, value in json.loads(json.dumps(self.setup)).items():
-            if key == "start" and value and facts["setup"].get(key) and facts.version == 1:
+            if key == "start" and value and facts["setup"].get(key) and older:
                 continue  # `--start fast` named the bundled weights of an earlier release
             if (before := facts["setup"].get(key, _UNSTATED.get(key))) != value:
                 raise DerainError(

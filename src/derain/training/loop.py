@@ -15,7 +15,7 @@ from lightning.fabric import Fabric
 
 from derain.errors import DerainError
 from derain.heap import keep_freed_memory
-from derain.nn.network import FrameNetwork
+from derain.nn.network import FrameNetwork, Network
 from derain.progress import show_progress
 from derain.rain.rng import Rng
 from derain.training.calibration import measure_ranges
@@ -63,7 +63,7 @@ def train(recipe: Recipe, inputs: Inputs, folder: Path, resources: Resources) ->
     if architecture and architecture.name != recipe.network:
         architecture = None  # restoring the checkpoint names the change
     # This refuses weights that do not fit, before anything is written.
-    inputs.first_network(recipe, architecture)
+    _opening_network(recipe, architecture, inputs, folder)
     # Bound here, as Fabric tries to rebuild the arguments that it passes on.
     fit = partial(_fit, recipe, architecture, inputs, folder, resources)
     with tempfile.TemporaryDirectory() as scratch:
@@ -72,6 +72,15 @@ def train(recipe: Recipe, inputs: Inputs, folder: Path, resources: Resources) ->
         folder.mkdir(parents=True, exist_ok=True)
         fabric.launch(fit)
     return folder / WEIGHTS
+
+
+def _opening_network(
+    recipe: Recipe, architecture: Architecture | None, inputs: Inputs, folder: Path
+) -> Network:
+    """A resumed run has no use for its start, which a later release may have replaced."""
+    if (folder / CHECKPOINT).exists():
+        inputs = replace(inputs, start=None)
+    return inputs.first_network(recipe, architecture)
 
 
 def _fit(
@@ -84,7 +93,7 @@ def _fit(
 ) -> None:
     cv2.setNumThreads(1)
     keep_freed_memory()
-    network = inputs.first_network(recipe, architecture)
+    network = _opening_network(recipe, architecture, inputs, folder)
     architecture = network.architecture if isinstance(network, FrameNetwork) else None
     network.to(fabric.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizers = make_optimizers(network, recipe)

@@ -12,7 +12,7 @@ from derain.weights.architectures import ARCHITECTURES, DERAINERS
 from derain.weights.file import PARTS
 
 Precision = Literal["auto", "32-true", "bf16-mixed"]
-_MAY_BE_ZERO = ("seed", "weight_decay", "dry", "fresh", "orl", "calibration")
+_MAY_BE_ZERO = ("seed", "weight_decay", "dry", "decoys", "fresh", "orl", "calibration")
 USUAL_CHANNELS = {
     "fast": (32, 48, 64),
     "best": (64, 96, 128),
@@ -50,6 +50,7 @@ class Recipe:
     side: int = 192
     rain: Literal["varied", "faint", "bold", "additive", "sharp", "narrow"] = "varied"
     dry: float = 0.1
+    decoys: float = 1.0
     pool: int = 600
     fresh: float = 0.5
     save_every: int = 1000

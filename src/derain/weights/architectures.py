@@ -11,6 +11,7 @@ HINTS = 5  # the numbers in a rain hint; `rain.hints` defines them
 # How a stack is scaled as it enters a network.
 GREY, FRAME_GAIN, DIFFERENCE_GAIN, NEAREST_GAIN = 0.45, 2, 6, 4
 _MOST_RADIUS = 8
+_STATED = ("radius", "alignment", "hinted", "chroma", "residual")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Architecture:
     alignment: Method
     hinted: bool  # whether it takes the detector's description of the shot's rain
     chroma: bool  # whether the streaks' colour is fitted to its luma layer and removed too
+    residual: bool = False  # whether it is the `fast` of formats 1 and 2, which has other layers
 
     @property
     def pictures(self) -> int:
@@ -50,7 +52,7 @@ class Architecture:
         return self.radius + self.reach
 
     def description(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in ("radius", "alignment", "hinted", "chroma")}
+        return {key: getattr(self, key) for key in _STATED}
 
     def described_by(self, description: object) -> Self:
         """This network as a file describes it."""
@@ -63,7 +65,8 @@ class Architecture:
             and other.radius in radii
             and other.alignment in get_args(Method)
             and (other.alignment == "fine") == (self.alignment == "fine")
-            and type(other.hinted) is type(other.chroma) is bool
+            and type(other.hinted) is type(other.chroma) is type(other.residual) is bool
+            and (self.name == "fast" or not other.residual)
             and (self.radius or other == self)
         ):
             raise DerainError(f"{dict(description)} does not describe a {self.name} network")
@@ -72,7 +75,8 @@ class Architecture:
     def in_format_1(self) -> Self:
         """This network as the files of format 1, which describe none, hold it."""
         alignment: Method = "dense" if self.takes_bytes else self.alignment
-        return replace(self, alignment=alignment, hinted=False, chroma=False)
+        residual = self.name == "fast"
+        return replace(self, alignment=alignment, hinted=False, chroma=False, residual=residual)
 
 
 FAST = Architecture(
@@ -88,8 +92,17 @@ FAST = Architecture(
     chroma=True,
 )
 BEST = replace(FAST, name="best", reach=1, tile=2048, halo=176, cost=16, alignment="fine")
-PAPER = replace(
-    FAST.in_format_1(), name="paper", colours=3, reach=1, tile=1280, halo=96, cost=800, radius=0
+PAPER = Architecture(
+    "paper",
+    colours=3,
+    reach=1,
+    tile=1280,
+    halo=96,
+    cost=800,
+    radius=0,
+    alignment="dense",
+    hinted=False,
+    chroma=False,
 )
 DETECTOR = replace(FAST, name="detector", radius=1, hinted=False, chroma=False)
 DERAINERS = {architecture.name: architecture for architecture in (FAST, BEST, PAPER)}

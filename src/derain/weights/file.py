@@ -23,7 +23,8 @@ _RANGES = "peaks/"
 
 def graph_path(architecture: Architecture, stage: str) -> Path:
     """The ONNX graph of a network's `encode` or `decode`, which takes the weights as inputs."""
-    return FOLDER / f"{architecture.name}-{stage}.onnx"
+    design = "-residual" if architecture.residual else ""
+    return FOLDER / f"{architecture.name}{design}-{stage}.onnx"
 
 
 @dataclass(frozen=True)
@@ -95,4 +96,7 @@ def architecture_in(facts: Facts, network: str) -> Architecture | None:
         return None
     if facts.version == 1:
         return architecture.in_format_1()
-    return architecture.described_by(facts.get("architecture"))
+    description = facts.get("architecture")
+    if facts.version == 2 and isinstance(description, dict):
+        description = description | {"residual": network == "fast"}
+    return architecture.described_by(description)

@@ -112,7 +112,7 @@ def as_estimated(hints: Tensor, rng: Rng) -> Tensor:
     A dry clip takes another's hint, as it may be the sheltered part of a rainy shot.
     """
     dry = (hints == 0).all(1, keepdim=True)
-    noise = rng.randn(*hints.shape) * torch.tensor([0.12, 0.12, 0.3, 0.25, 0.3])
+    noise = rng.randn(*hints.shape) * torch.tensor([0.15, 0.15, 0.45, 0.35, 0.4])
     known = rng.rand(len(hints), 1) > 0.1
     noise, known = (part.to(hints.device, non_blocking=True) for part in (noise, known))
     return (hints.roll(1, 0).where(dry, hints) + noise) * known

@@ -1,7 +1,7 @@
 """Gather what a run learns from and starts from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -17,7 +17,7 @@ from derain.nn.network import Network
 from derain.training.recipe import Recipe
 from derain.training.supply.footage import fingerprint, load_clip
 from derain.training.supply.sources import Rendered, Source, open_source
-from derain.weights.architectures import ARCHITECTURES, Architecture
+from derain.weights.architectures import ARCHITECTURES, FAST, Architecture
 from derain.weights.file import Weights
 
 
@@ -63,6 +63,8 @@ class Inputs:
 
     def first_network(self, recipe: Recipe, architecture: Architecture | None = None) -> Network:
         torch.manual_seed(recipe.seed)
+        if not architecture and self.start and self.start.network == recipe.network == FAST.name:
+            architecture = replace(FAST, residual=self.start.architecture.residual)
         network = build(recipe.network, recipe.channels, recipe.without, architecture)
         if recipe.tie_levels and isinstance(network, SPyNet):
             network.tie_levels()

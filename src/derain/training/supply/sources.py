@@ -35,12 +35,14 @@ class Rendered:
     footage: Sequence[Tensor]
     rain: str
     dry: float
+    decoys: float = 1.0
 
     def sample(self, frames: int, side: int, rng: Rng) -> tuple[Tensor, Tensor]:
         # To a network, 4K is a smaller picture enlarged: scene, motion and rain alike.
         enlarged = self.rain in _FILMED and rng.chance(0.1)
         drawn = round(side / rng.log_uniform(2, 5)) if enlarged else side
-        return self.rain_on(sample_scene(self.footage, frames, (drawn, drawn), rng), rng, side)
+        scene = sample_scene(self.footage, frames, (drawn, drawn), rng, self.decoys)
+        return self.rain_on(scene, rng, side)
 
     def rain_on(self, scene: Tensor, rng: Rng, side: int) -> tuple[Tensor, Tensor]:
         rainy = add_rain(scene, sample_weather(rng, self.dry, self.rain))
@@ -85,7 +87,7 @@ class Paired:
 def open_source(data: Path, recipe: Recipe, colours: int) -> Source:
     """A paired data set's training clips, or else clean footage to render rain on."""
     if not (paired := [pair for pair in find_pairs(data) if pair.clean]):
-        return Rendered(load_footage(data, colours), recipe.rain, recipe.dry)
+        return Rendered(load_footage(data, colours), recipe.rain, recipe.dry, recipe.decoys)
     if not (pairs := [pair for pair in paired if pair.split != "test"]):
         raise DerainError(f"{data}: has only test clips, which are never trained on")
     for pair in paired:
