@@ -70,7 +70,7 @@ def test_a_file_is_derained(tmp_path, rainy, clean):
     assert psnr(read_video(tmp_path / "out.mkv"), clean) > psnr(rainy, clean) + 5
 
 
-@pytest.mark.skipif(DEVICE == "cpu", reason="needs an NVIDIA GPU")
+@pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")
 def test_replayed_steps_learn_what_plain_ones_do(tmp_path, clean):
     recipe = Recipe(channels=(8, 8, 8), steps=30, batch=4, crop=32, side=64, pool=6)
     recipe = replace(recipe, precision="32-true")

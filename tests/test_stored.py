@@ -1,4 +1,4 @@
-"""Files that release 0.2.0 wrote still open. Never write these again with a later release."""
+"""Files that earlier releases wrote still open. Never write these again with a later release."""
 
 import json
 import shutil
@@ -14,31 +14,36 @@ import derain
 from derain.evaluation.dataset import Protocol, evaluate
 from derain.formats import VERSIONS, stamp, unstamp
 
-RELEASE = Path(__file__).parent / "data" / "release-0.2.0"
+DATA = Path(__file__).parent / "data"
+RELEASE = DATA / "release-0.2.0"
 
 
-@pytest.mark.parametrize("name", ["fast", "best"])
-def test_weights_remove_what_they_did(name):
+@pytest.mark.parametrize(
+    ("release", "name"), [("0.2.0", "fast"), ("0.2.0", "best"), ("0.3.0", "fast")]
+)
+def test_weights_remove_what_they_did(release, name):
     """`fast` has ranges for 8-bit integers. The stored arrays are what each model took away."""
-    with np.load(RELEASE / "frames.npz") as frames:
+    folder = DATA / f"release-{release}"
+    with np.load(folder / "frames.npz") as frames:
         rainy, before = frames["rainy"], frames[name].astype(float)
-    model = derain.load(RELEASE / f"{name}.safetensors", "cpu")
+    model = derain.load(folder / f"{name}.safetensors", "cpu")
     now = rainy.astype(float) - np.stack(list(model.stream(rainy, when="always")))
     # Processors round differently, and some run no 8-bit integers, so the bits may differ.
     assert np.square(now - before).sum() < 0.01 * np.square(before).sum()
 
 
-def test_a_checkpoint_resumes(tmp_path):
+@pytest.mark.parametrize(("release", "start"), [("0.2.0", []), ("0.3.0", ["--start", "fast"])])
+def test_a_checkpoint_resumes(tmp_path, release, start):
     """It was saved after two of the recipe's four steps."""
 
     def state():
         with safetensors.safe_open(tmp_path / "run/checkpoint.safetensors", "numpy") as file:
             return json.loads(file.metadata()["derain"])
 
-    shutil.unpack_archive(RELEASE / "checkpoint.zip", tmp_path)
+    shutil.unpack_archive(DATA / f"release-{release}/checkpoint.zip", tmp_path)
     before = state()
     words = ["train", "recipe.toml", "--data", "footage", "-o", "run", "--device", "cpu"]
-    subprocess.run([sys.executable, "-m", "derain", *words], check=True, cwd=tmp_path)
+    subprocess.run([sys.executable, "-m", "derain", *words, *start], check=True, cwd=tmp_path)
     assert (before["step"], state()["step"]) == (2, 4)
     assert state()["seconds"] > before["seconds"]
     derain.load(tmp_path / "run/weights.safetensors", "cpu")

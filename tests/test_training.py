@@ -25,6 +25,7 @@ from clips import psnr, write_frames, write_video
 from derain.data.clips import as_clip
 from derain.engine import detector
 from derain.nn.assembly import build, start_from
+from derain.nn.fast import Fast
 from derain.runtime import open_runtime
 from derain.training import loop
 from derain.training.loop import CHECKPOINT, WEIGHTS, Resources
@@ -79,7 +80,7 @@ def test_training_learns_to_remove_rain(tmp_path, footage, recipe, rainy, clean)
     longer = replace(recipe, channels=(24, 8, 8), steps=800, batch=8, pool=80, save_every=400)
     longer = replace(longer, learning_rate=0.006, error_floor=1e-3, calibration=8)
     model = derain.load(train(longer, footage, tmp_path / "run", CPU), "cpu")
-    assert model.backend.runtime.weights.ranges["fuse.0.first.weight"].shape == (24,)
+    assert model.backend.runtime.weights.ranges["first.0.weight"].shape == (24,)
     assert psnr(list(model.stream(rainy, when="always")), clean) > psnr(rainy, clean) + 3
     events = EventAccumulator(str(tmp_path / "run")).Reload()
     assert [point.step for point in events.Scalars("loss_db")] == list(range(50, 801, 50))
@@ -237,11 +238,37 @@ def test_a_recipe_insists_on_the_weights_that_it_names(footage):
     assert Inputs.load(Recipe(start_digest=Weights.load("fast").digest()), footage, start="fast")
 
 
-def test_a_wider_network_starts_as_the_narrower_one():
-    narrow, wide = build("fast", (8, 8, 8)), build("fast", (12, 16, 20))
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [("fast", (8, 8, 8), (12, 16, 20)), ("best", (8, 32, 8), (12, 32, 8))],
+)
+def test_a_wider_network_starts_as_the_narrower_one(name, before, after):
+    narrow, wide = build(name, before), build(name, after)
     start_from(wide, narrow.to_weights())
-    planes = torch.rand(1, 1, 5, 32, 32)
+    planes = torch.rand(1, 3, narrow.architecture.planes, 32, 32)
     assert torch.allclose(wide(planes), narrow(planes), atol=1e-6)
+
+
+def test_weights_of_an_earlier_design_train_on_in_that_design(tmp_path, footage, recipe):
+    start = Weights.load(Path(__file__).parent / "data/release-0.2.0/fast.safetensors")
+    short = replace(recipe, steps=2, channels=(), learning_rate=1e-6)
+    inputs = replace(Inputs.load(short, footage), start=start)
+    trained = Weights.load(loop.train(short, inputs, tmp_path / "run", CPU))
+    assert trained.architecture.residual and trained.architecture.hinted
+    assert all(np.allclose(trained.tensors[k], v, atol=1e-4) for k, v in start.tensors.items())
+
+
+def test_mixed_precision_leaves_the_pictures_unrounded(tmp_path, footage, recipe, monkeypatch):
+    seen, decode = [], Fast.decode
+
+    def noting(network, planes, hint):
+        seen.append(planes)
+        return decode(network, planes, hint=hint)
+
+    monkeypatch.setattr(Fast, "decode", noting)
+    train(replace(recipe, steps=1, precision="bf16-mixed"), footage, tmp_path / "run", CPU)
+    levels = seen[0].float() * 255
+    assert (levels - levels.round()).abs().max() < 0.1
 
 
 def test_the_detector_learns_to_tell_rain(tmp_path, footage, recipe, rainy, clean):

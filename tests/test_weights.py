@@ -70,7 +70,7 @@ def test_8_bit_integers_cost_little(name, rainy, clean):
     ("ranges", "message"), [(np.zeros(32, "f4"), "not above 0"), (np.ones(5, "f4"), "do not fit")]
 )
 def test_bad_peaks_are_refused(tmp_path, ranges, message):
-    replace(Weights.load("fast"), ranges={"fuse.0.first.weight": ranges}).save(tmp_path / "bad")
+    replace(Weights.load("fast"), ranges={"first.0.weight": ranges}).save(tmp_path / "bad")
     with pytest.raises(derain.DerainError, match=message):
         derain.load(tmp_path / "bad", "cpu")
 
@@ -133,7 +133,7 @@ def test_the_card_gives_the_listed_scores(name):
         ({"colour": 1}, "key 'colour'"),
         ({"network": "other"}, "'other'"),
         ({"format": 2}, "architecture must state"),
-        ({"format": 2, "architecture": FAST.description() | {"radius": 0}}, "does not describe"),
+        ({"format": 3, "architecture": FAST.description() | {"radius": 0}}, "does not describe"),
         ({}, "do not fit"),
     ],
 )

@@ -52,8 +52,15 @@ def batches(
     made = int(first_step * rate)
     supply = _in_bursts(clips, made)
     if workers:
-        options = {"num_workers": workers, "pin_memory": device.type == "cuda"}
-        supply = iter(DataLoader(clips, None, None, count(made), prefetch_factor=_AHEAD, **options))
+        loader = DataLoader(
+            clips,
+            batch_size=None,
+            sampler=count(made),
+            num_workers=workers,
+            pin_memory=device.type == "cuda",
+            prefetch_factor=_AHEAD,
+        )
+        supply = iter(loader)
     supply = chain([first := next(supply)], supply)
     pool = Examples(*(part.new_empty(size, *part.shape, device=device) for part in first))
     for step in count(first_step):
