@@ -21,7 +21,7 @@ def measure_loss(
     hint: Tensor,
     estimate: Tensor,
 ) -> Loss:
-    """`estimate` is the `hint` as a detector gives it. With ORL, the batch's second half is its."""
+    """`estimate` is the `hint` as a detector gives it. ORL's examples are the second half."""
     if not architecture:
         return end_point_error(model(batch[:, 0, :6]), batch[:, 0, 6:]), [batch[:, 0, :3]]
     planes, rainy, truth = split(batch, architecture)
