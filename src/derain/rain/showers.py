@@ -217,7 +217,8 @@ def _filmed_downpour(seed: int, rng: Rng) -> Weather:
 
 def _sharp_shower(seed: int, rng: Rng) -> Weather:
     """Thin, bright, evenly lit streaks that mostly add light: the paper's kind of rain."""
-    direction, density = rng.gauss(0, 0.25), rng.log_uniform(0.01, 0.3)
+    direction = rng.gauss(0, 0.02 if rng.chance(0.35) else 0.25)  # often as upright as a pole
+    density, crispness = rng.log_uniform(0.01, 0.3), rng.sometimes(0.35, 0.5, 3)
     fall, opacity = rng.log_uniform(20, 80), rng.log_uniform(0.35, 1.3)
     depths = tuple(
         Depth(
@@ -226,6 +227,7 @@ def _sharp_shower(seed: int, rng: Rng) -> Weather:
             width=rng.log_uniform(0.45, 1.4) / distance**0.6,
             opacity=opacity * rng.uniform(0.5, 1),
             direction=direction,
+            crispness=crispness,
         )
         for distance in (1.0, 2.2)
     )
