@@ -14,8 +14,8 @@ VERSIONS: dict[Kind, int] = {
     "weights": 3,
     "checkpoint": 3,
     "dataset": 1,
-    "job": 2,
-    "part": 2,
+    "job": 3,
+    "part": 3,
 }
 # What a stopped run resumes from. Two releases give different frames, so their parts never join.
 _RESUME_STATE = ("job", "part")

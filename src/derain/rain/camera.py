@@ -23,14 +23,14 @@ def record(rainy: Tensor, dry: Tensor, rng: Rng) -> tuple[Tensor, Tensor]:
         clips = rng.uniform(0.05, 0.2) + rng.uniform(0.35, 0.65) * clips ** rng.uniform(0.5, 1)
     wet, clean = (clips * 255).round().permute(0, 1, 3, 4, 2).numpy()
     kind = rng.random()
-    if kind < 0.18 and find_spec("av"):  # a bare training host imitates the encoder instead
+    if kind < 0.3 and find_spec("av"):  # a bare training host imitates the encoder instead
         from derain.video.roundtrip import roundtrip
 
         encoder, step = rng.choice(("libx264",) * 3 + ("libx265",)), rng.randint(22, 38)
         wet, clean = (roundtrip(clip.astype(np.uint8), encoder, step) for clip in (wet, clean))
-    elif kind < 0.33:
+    elif kind < 0.48:
         wet = clean + _predicted(wet - clean, rng.randint(20, 85), rng.sometimes(0.5, 0.3, 1))
-    elif kind < 0.55:
+    elif kind < 0.68:
         quality = rng.randint(35, 95)
         wet, clean = (np.stack([_jpeg(frame, quality) for frame in clip]) for clip in (wet, clean))
     clips = torch.from_numpy(np.stack([wet, clean])).float().clamp(0, 255).round() / 255

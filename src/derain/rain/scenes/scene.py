@@ -74,7 +74,7 @@ def _shot(footage: Sequence[Tensor], frames: int, size: tuple[int, int], rng: Rn
     speed = rng.sometimes(0.45 if pace else 0.8, 0.2, 9)
     if rng.chance(0.05):  # a whip pan, or the view from a car's side
         speed = rng.uniform(9, 25)
-    step = rng.log_uniform(0.55, 3.2) if rng.chance(0.8) else 1.0
+    step = rng.log_uniform(0.4, 3) if rng.chance(0.7) else 1.0
     room = [max(clip.shape[2 + i] - step * size[i], 0) // 2 for i in (1, 0)]
     centre = torch.tensor([round(rng.uniform(-side, side)) for side in room])
     shift, angle = centre + drift(frames, speed * step, rng), wander(frames, speed * 0.0007, rng)
@@ -123,9 +123,9 @@ def _grade(scene: Tensor, rng: Rng) -> Tensor:
         size = (scene.shape[2], scene.shape[3])
         halos = torch.sigmoid(2 * rng.field(1, size, rng.uniform(50, 130)) - 2).to(scene.device)
         scene = scene * rng.uniform(0.1, 0.5) + halos * rng.uniform(0.2, 1)
-    scene = torch.lerp(scene, scene.new_tensor(rng.uniform(0.3, 0.9)), rng.sometimes(0.2, 0.1, 0.7))
+    scene = torch.lerp(scene, scene.new_tensor(rng.uniform(0.3, 0.9)), rng.sometimes(0.3, 0.1, 0.7))
     scene *= 1 + rng.randn(len(scene), 1, 1, 1).to(scene.device) * rng.sometimes(0.3, 0.003, 0.025)
-    if rng.chance(0.07):
+    if rng.chance(0.16):
         scene = blur(scene, rng.log_uniform(1, 4))
     elif rng.chance(0.35):
         scene += (scene - blur(scene, rng.uniform(0.6, 1.2))) * rng.uniform(0, 1.8)
