@@ -117,11 +117,6 @@ def _run_starts(rows: int, columns: int) -> np.ndarray:
 
     The places are those in a picture with three spare columns on its left.
     """
-    centres = grid(rows, columns) * CELL - (CELL + 1) / 2
+    cells = np.dstack(np.meshgrid(range(columns), range(rows))).astype(np.float32)
+    centres = cells * CELL - (CELL + 1) / 2
     return centres + np.array([(_RUN - 1) / 2, 0], np.float32)
-
-
-@lru_cache(maxsize=32)
-def grid(height: int, width: int) -> np.ndarray:
-    """The (x, y) of each pixel. It is shared, so it must not be written to."""
-    return np.dstack(np.meshgrid(range(width), range(height))).astype(np.float32)

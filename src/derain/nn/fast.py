@@ -15,7 +15,7 @@ class Fast(FrameNetwork):
 
     The frame's differences from its neighbours already hold the streaks, along with the errors of
     alignment. They go straight to the output, and a U-Net only decides how much of each to let
-    through. That decision needs little precision, so the whole U-Net can stay in 8 bits.
+    through. It has no residual sums, so on a CPU its features stay in 8 bits.
     `channels` are its widths at 1/4, 1/8 and 1/16 size. The bypass has the second of them.
     """
 
