@@ -49,6 +49,17 @@ def test_a_checkpoint_resumes(tmp_path, release, start):
     derain.load(tmp_path / "run/weights.safetensors", "cpu")
 
 
+def test_a_run_that_needs_its_replaced_start_is_refused_before_it_goes_on(tmp_path):
+    shutil.unpack_archive(DATA / "release-0.3.0/checkpoint.zip", tmp_path)
+    before = (tmp_path / "run/checkpoint.safetensors").read_bytes()
+    words = ["train", "recipe.toml", "--data", "footage", "-o", "run", "--start", "fast"]
+    command = [sys.executable, "-m", "derain", *words, "--set", "keep=0.5"]
+    assert (
+        "do not fit" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+    )
+    assert (tmp_path / "run/checkpoint.safetensors").read_bytes() == before
+
+
 def test_a_data_set_scores_what_it_did(tmp_path):
     shutil.unpack_archive(RELEASE / "dataset.zip", tmp_path)
     scores = evaluate(tmp_path / "set", Protocol()).overall

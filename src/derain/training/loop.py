@@ -77,8 +77,8 @@ def train(recipe: Recipe, inputs: Inputs, folder: Path, resources: Resources) ->
 def _opening_network(
     recipe: Recipe, architecture: Architecture | None, inputs: Inputs, folder: Path
 ) -> Network:
-    """A resumed run has no use for its start, which a later release may have replaced."""
-    if (folder / CHECKPOINT).exists():
+    """A resumed run needs its start only for `keep`, and a later release may have replaced it."""
+    if (folder / CHECKPOINT).exists() and recipe.keep == 1:
         inputs = replace(inputs, start=None)
     return inputs.first_network(recipe, architecture)
 
