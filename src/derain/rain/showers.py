@@ -18,17 +18,21 @@ def _varied(seed: int, rng: Rng) -> Weather:
     """Anything from drizzle to a downpour, at 240p to HD scale."""
     kinds = {
         _sparse_shower: 8,
-        _filmed_downpour: 27,
+        _filmed_downpour: 36,
         _sharp_shower: 20,
         _bold_shower: 8,
         _lamplit_drizzle: 7,
         _any_shower: 30,
     }
     weather = rng.choices(list(kinds), list(kinds.values()))[0](seed, rng)
-    weather = replace(weather, splashes=rng.sometimes(0.14, 0.005, 0.15))
+    weather = replace(weather, splashes=rng.sometimes(0.14, 0.005, 0.15), clear=rng.uniform(0.1, 0.4))
     if rng.chance(0.12):  # a gale, or a camera on a car, slants any rain
         weather = _slanted(weather, rng.uniform(-1.1, 1.1))
-    if rng.chance(0.45):  # in any rain, a drop now and then falls far nearer than the rest
+    if rng.chance(0.22):
+        weather = replace(
+            weather, depths=(*weather.depths, _close_drops(weather.depths[0].direction, rng))
+        )
+    if rng.chance(0.4):  # in any rain, a drop now and then falls far nearer than the rest
         return replace(weather, depths=(*weather.depths, _stray_drops(weather.depths[0], rng)))
     return weather
 
@@ -112,12 +116,12 @@ def _any_shower(seed: int, rng: Rng) -> Weather:
 
 def _close_drops(direction: float, rng: Rng) -> Depth:
     """A few drops right by the lens: bold bars if in focus, and broad faint veils if not."""
-    width = rng.log_uniform(1.2, 5) if rng.chance(0.55) else rng.log_uniform(5, 22)
+    width = rng.log_uniform(1.2, 5) if rng.chance(0.55) else rng.log_uniform(5, 30)
     return Depth(
         coverage=rng.log_uniform(0.01, 0.12) * max(1, width / 5),
         length=min(rng.log_uniform(5, 60) * width, rng.uniform(150, 320)),
         width=width,
-        opacity=rng.log_uniform(0.25, 1.1) * min(1, 3 / width),
+        opacity=rng.log_uniform(0.25, 1.6) * min(1, 3.5 / width),
         direction=direction + rng.gauss(0, 0.5 if rng.chance(0.25) else 0.03),
         crispness=rng.sometimes(0.5, 0.5, 4),
     )

@@ -58,6 +58,7 @@ class Weather:
     speckle: float = 0.3  # depth of the highlights of an oscillating drop
     taper: float = 4.0  # 1 fades towards a streak's ends; high values end it sharply
     runoff: float = 0.0  # how strongly the rain gathers in columns, as under a roof's edge
+    clear: float = 0.0  # the share of the picture that the densest rain leaves without a veil
     splashes: float = 0.0  # share of the wet ground's pixels that a splash lights in one frame
     sharpening: float = 0.0  # the amount of a camera's unsharp mask, which gives dark fringes
     weathered: bool = False  # whether the streaks bear the marks of sharpening and compression

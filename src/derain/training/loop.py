@@ -26,6 +26,7 @@ from derain.training.monitor import Monitor
 from derain.training.optimizer import make_optimizers, set_pace
 from derain.training.orl import pseudo_batch
 from derain.training.recipe import USUAL_CHANNELS, Recipe
+from derain.training.rounding import rounded_features
 from derain.training.step import Replayed, make_step
 from derain.training.supply.batches import Clips, as_estimated, batches, validation_batch
 from derain.training.supply.examples import Examples
@@ -63,7 +64,7 @@ def train(recipe: Recipe, inputs: Inputs, folder: Path, resources: Resources) ->
     if architecture and architecture.name != recipe.network:
         architecture = None  # restoring the checkpoint names the change
     # This refuses weights that do not fit, before anything is written.
-    _opening_network(recipe, architecture, inputs, folder)
+    inputs.kept_ranges(recipe, _opening_network(recipe, architecture, inputs, folder))
     # Bound here, as Fabric tries to rebuild the arguments that it passes on.
     fit = partial(_fit, recipe, architecture, inputs, folder, resources)
     with tempfile.TemporaryDirectory() as scratch:
@@ -77,8 +78,11 @@ def train(recipe: Recipe, inputs: Inputs, folder: Path, resources: Resources) ->
 def _opening_network(
     recipe: Recipe, architecture: Architecture | None, inputs: Inputs, folder: Path
 ) -> Network:
-    """A resumed run needs its start only for `keep`, and a later release may have replaced it."""
-    if (folder / CHECKPOINT).exists() and recipe.keep == 1:
+    """A resumed run needs its start only for `keep` and `rounding`.
+
+    Otherwise it does without, as a later release may have replaced those weights.
+    """
+    if (folder / CHECKPOINT).exists() and recipe.keep == 1 and not recipe.rounding:
         inputs = replace(inputs, start=None)
     return inputs.first_network(recipe, architecture)
 
@@ -130,7 +134,10 @@ def _fit(
             loss, _ = measure_loss(network.forward, plain, architecture, *batch, estimate)
         return float(loss)
 
+    ranges = inputs.kept_ranges(recipe, network)
     with ExitStack() as stack:
+        if ranges and isinstance(network, FrameNetwork):
+            stack.enter_context(rounded_features(network, ranges))
         torch.set_flush_denormal(True)
         stack.callback(torch.set_flush_denormal, False)
         if fabric.is_global_zero:
@@ -165,6 +172,7 @@ def _fit(
         if recipe.keep < 1:
             _move_towards(network, inputs.first_network(recipe, architecture), 1 - recipe.keep)
         weights = network.to_weights()
+        weights.ranges.update(ranges)
         if recipe.calibration and isinstance(network, FrameNetwork):
             weights.ranges.update(measure_ranges(network, islice(supply, recipe.calibration)))
         weights.save(folder / WEIGHTS)

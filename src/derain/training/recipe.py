@@ -55,6 +55,7 @@ class Recipe:
     fresh: float = 0.5
     save_every: int = 1000
     calibration: int = 0
+    rounding: bool = False
     keep: float = 1.0
 
     def __post_init__(self) -> None:
@@ -94,6 +95,8 @@ class Recipe:
                 raise DerainError(f"{key} is for the {network} network")
         if self.calibration and self.network in ("paper", "spynet"):
             raise DerainError("calibration is for fast, best and detector")
+        if self.rounding and self.calibration:
+            raise DerainError("rounding keeps the ranges of --start, so set calibration to 0")
         architecture = ARCHITECTURES.get(self.network)
         if architecture and self.frames <= 2 * architecture.reach:
             raise DerainError(

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from derain.rain.optics import blur, drift, view
+from derain.rain.optics import blur, drift, view, wander
 from derain.rain.rng import Rng
 
 Size = tuple[int, int]
@@ -36,6 +36,21 @@ def poles(frames: int, size: Size, rng: Rng) -> Tensor:
     distance = ((x + lean * y + rng.uniform(0, spacing)) % spacing - spacing / 2).abs()
     standing = rng.field(1, stage, 100) > rng.uniform(-2, 0)
     return _slide((width / 2 + 0.5 - distance).clamp(0, 1) * standing, frames, size, rng)
+
+
+def meshes(frames: int, size: Size, rng: Rng) -> Tensor:
+    """Fences and nets: so fine that they shimmer as they pass, and that flow loses its place."""
+    x = torch.arange(size[1]) + drift(frames, rng.log_uniform(0.5, 14), rng)[:, :1, None, None]
+    y = torch.arange(size[0])[:, None] + wander(frames, rng.random(), rng).view(-1, 1, 1, 1)
+    turn = rng.choice((0, math.pi / 4)) + rng.gauss(0, 0.1)
+    width, wires = rng.log_uniform(0.4, 2), []
+    for angle in (turn, turn + math.pi / 2):
+        spacing = width * rng.log_uniform(3, 14)
+        across = x * math.cos(angle) + y * math.sin(angle)
+        across = across * (1 + rng.gauss(0, 0.0007) * x)  # perspective
+        wires.append(width / 2 + 0.5 - (across % spacing - spacing / 2).abs())
+    standing = (y - size[0] * rng.random()) * rng.choice((1, -1)) < size[0] * rng.random()
+    return torch.maximum(*wires).clamp(0, 1) * standing * rng.uniform(0.15, 0.8)
 
 
 def balls(frames: int, size: Size, rng: Rng) -> Tensor:

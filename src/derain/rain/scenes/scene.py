@@ -14,7 +14,8 @@ from derain.rain.scenes import lookalikes, props
 # Each with the share of scenes that it appears in.
 _PROPS = {
     props.blobs: 0.25,
-    props.poles: 0.16,
+    props.poles: 0.22,
+    props.meshes: 0.1,
     props.specks: 0.03,
     props.glints: 0.03,
     props.ripples: 0.06,

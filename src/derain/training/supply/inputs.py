@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import gt
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -75,6 +77,15 @@ class Inputs:
         if recipe.freeze_flow and isinstance(network, Paper) and network.flow:
             network.flow.requires_grad_(False)
         return network
+
+    def kept_ranges(self, recipe: Recipe, network: Network) -> dict[str, np.ndarray]:
+        """With `rounding`, the start's ranges for the channels that `network` has."""
+        if not recipe.rounding:
+            return {}
+        start = self.start
+        if not start or not start.ranges or any(map(gt, network.channels, start.channels)):
+            raise DerainError("rounding needs a --start that is calibrated and at least as wide")
+        return {k: v[: network.get_parameter(k).shape[1]] for k, v in start.ranges.items()}
 
     def fingerprints(self) -> dict[str, str | None]:
         return {

@@ -38,22 +38,30 @@ class Rendered:
     decoys: float = 1.0
 
     def sample(self, frames: int, side: int, rng: Rng) -> tuple[Tensor, Tensor]:
-        # To a network, 4K is a smaller picture enlarged: scene, motion and rain alike.
-        enlarged = self.rain in _FILMED and rng.chance(0.1)
-        drawn = round(side / rng.log_uniform(2, 5)) if enlarged else side
+        scaling = rng.random() if self.rain in _FILMED else 1
+        drawn = filmed = side
+        if scaling < 0.1:  # To a network, 4K is a smaller picture enlarged: scene and rain alike.
+            drawn = round(side / rng.log_uniform(2, 5))
+        elif scaling < 0.2:  # Footage is often scaled after its encoder has left its marks.
+            drawn = filmed = 2 * round(side / 2 / rng.log_uniform(1.1, 2))
         scene = sample_scene(self.footage, frames, (drawn, drawn), rng, self.decoys)
-        return self.rain_on(scene, rng, side)
+        rainy, truth = self.rain_on(scene, rng, filmed)
+        if filmed < side:
+            rainy, truth = ((_enlarged(c, side) * 255).round() / 255 for c in (rainy, truth))
+        return rainy, truth
 
     def rain_on(self, scene: Tensor, rng: Rng, side: int) -> tuple[Tensor, Tensor]:
         rainy = add_rain(scene, sample_weather(rng, self.dry, self.rain))
         if side != scene.shape[3]:
-            rainy, scene = (
-                F.interpolate(c, side, mode="bicubic").clamp(0, 1) for c in (rainy, scene)
-            )
+            rainy, scene = _enlarged(rainy, side), _enlarged(scene, side)
         return record(rainy, scene, rng) if self.rain in _FILMED else (rainy, scene)
 
     def fingerprint(self) -> str:
         return fingerprint([tuple(clip.shape) for clip in self.footage])
+
+
+def _enlarged(clip: Tensor, side: int) -> Tensor:
+    return F.interpolate(clip, side, mode="bicubic").clamp(0, 1)
 
 
 @dataclass
