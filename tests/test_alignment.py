@@ -6,7 +6,7 @@ from skimage import data
 from clips import psnr, rain_on
 from derain.alignment.flow import Pyramid, estimate
 from derain.alignment.stack import aligned_stack, flows_along
-from derain.alignment.warp import warp, warp_in_runs
+from derain.alignment.warp import warp, warp_bytes
 
 INNER = np.s_[..., 40:-40, 40:-40]
 
@@ -53,7 +53,7 @@ def test_warping_in_runs_equals_a_plain_warp_up_to_the_edges(step):
     picture = cv2.cvtColor(panned((0, 0), 1)[0], cv2.COLOR_RGB2GRAY)
     flow, plain, quick = np.full((24, 32, 2), step, np.float32), picture.copy(), picture.copy()
     warp(picture, flow, plain, cubic=False)
-    warp_in_runs(picture, flow, quick)
+    warp_bytes(picture, flow, quick)
     assert cv2.absdiff(plain, quick).max() <= 1
 
 

@@ -59,6 +59,12 @@ def test_density_scales_the_rain():
     assert layer(dense, 6).mean() / layer(STEADY, 6).mean() == pytest.approx(4, rel=0.25)
 
 
+def test_an_even_veil_is_not_part_of_the_rain():
+    veiled = Weather(3, curtain=Curtain(0.1, 30, 2, -0.7, 0.0))
+    assert np.quantile(layer(veiled), 0.1) > 0.005
+    assert (layer(replace(veiled, clear=0.3)) == 0).mean() == pytest.approx(0.3, abs=0.05)
+
+
 def test_rain_adds_light_or_covers_in_the_scenes_colour():
     green = torch.tensor([0.1, 0.5, 0.1]).view(1, 3, 1, 1).expand(2, 3, 192, 192)
     added = add_rain(green, STEADY) - green

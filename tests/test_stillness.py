@@ -4,7 +4,7 @@ import pytest
 
 from derain.alignment.flow import Pyramid
 from derain.alignment.stillness import estimate_where_moving
-from derain.alignment.warp import warp, warp_in_runs
+from derain.alignment.warp import warp, warp_bytes
 
 HEIGHT, WIDTH = 320, 480
 
@@ -47,11 +47,15 @@ def test_a_slow_pan_is_followed_when_most_of_the_picture_is_black():
     assert flow_between(scene, moved(scene, 0.18))[30:38, 4:-4, 0].mean() > 0.09
 
 
-@pytest.mark.parametrize("cells", [np.s_[:0], np.s_[:3, :5], np.s_[9:20, 30:33], np.s_[35:, 50:]])
-def test_a_warp_in_runs_is_a_plain_warp_wherever_the_flow_is(cells):
-    picture, flow = texture(6, 30).astype("u1"), np.zeros((HEIGHT // 8, WIDTH // 8, 2), "f4")
-    flow[cells] = 1.5, -1
-    quick, plain = np.zeros((2, HEIGHT, WIDTH), "u1")
-    warp_in_runs(picture, flow, quick)
-    warp(picture, flow, plain, cubic=False)
-    assert cv2.absdiff(quick, plain).max() <= 3
+@pytest.mark.parametrize(
+    "cells", [np.s_[:0], np.s_[:3, :5], np.s_[9:20, 30:33], np.s_[35:, 50:], np.s_[::3, ::2]]
+)
+def test_cells_that_move_are_warped_and_the_others_left_exact(cells):
+    picture, moves = texture(2, 30).astype("u1"), np.zeros((HEIGHT // 8, WIDTH // 8), bool)
+    moves[cells] = True
+    pan = np.full((*moves.shape, 2), (1.5, -1.25), "f4")
+    quick, panned = np.zeros((HEIGHT, 2, WIDTH), "u1").swapaxes(0, 1)  # laid out as in a stack
+    warp_bytes(picture, pan * moves[..., None], quick)
+    warp(picture, pan, panned, cubic=False)
+    pixels = moves.repeat(8, 0).repeat(8, 1)
+    assert np.array_equal(quick, np.where(pixels, panned, picture))

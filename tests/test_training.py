@@ -316,6 +316,7 @@ def test_a_checkpoint_of_release_0_1_resumes(tmp_path, clean):
         ("network = 'paper'\nchannels = [8, 8, 8]", "two whole numbers"),
         ("without = ['flow']", "parts of the paper network"),
         ("loss = 'l2'", "one of db, l1"),
+        ("rounding = true\ncalibration = 4", "set calibration to 0"),
         ("steps = = 1", "line 1"),
     ],
 )

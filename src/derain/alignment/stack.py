@@ -9,7 +9,7 @@ import numpy as np
 
 from derain.alignment.flow import Pyramid, estimate
 from derain.alignment.stillness import estimate_where_moving
-from derain.alignment.warp import CELL, chain, enlarge, invert, warp, warp_in_runs
+from derain.alignment.warp import CELL, chain, enlarge, invert, warp, warp_bytes
 
 MULTIPLE = 16  # of each side, for the network's strides
 MIN_SIDE = 64  # the flow search needs room for its patches
@@ -71,7 +71,7 @@ def aligned_stack(
         step = flows[index - 1] if side > 0 else invert(flows[index])
         paths[offset] = step if offset == side else chain(paths[offset - side], step)
         if method == "sparse":
-            warp_in_runs(lumas[index], paths[offset], planes[offset])
+            warp_bytes(lumas[index], paths[offset], planes[offset])
         else:
             warp(lumas[index], paths[offset], planes[offset], method == "fine" or offset == side)
 

@@ -19,8 +19,8 @@ _MOST_FAST_TILES = 0.2  # if a greater share needs a search, the whole picture g
 _LONGEST_STEP = 2.0  # pixels, which Lucas-Kanade finds without a search
 _STRONG_CHANGE = 6  # grey levels; a fainter change that looks like a long step is a streak
 _BROAD_AREA = 70  # of a tile, out of 255, that must change so
-_BOX_COST = 1000  # the fixed cost of a box, in cells
-_COARSE_FROM = 180  # quarter-size pixels along the shorter side
+_BOX_COST = 2500  # the fixed cost of a box, in cells
+_COARSE_FROM = 96  # quarter-size pixels along the shorter side
 _SQUARE = np.ones((3, 3), np.uint8)
 _MARGIN = np.ones((5, 5), np.uint8)
 

@@ -13,7 +13,10 @@ CELL = 8  # pixels along one side of a flow cell
 UNUSED = cast(np.ndarray, None)  # OpenCV takes None for an unused array, but its hints do not
 
 _BAND = 128  # rows
-_RUN = 4  # pixels of a row that `warp_in_runs` moves together
+_RUN = 4  # pixels of a row that move together
+_MOST_CELLS = 0.4  # if a greater share of cells moves, it is quicker to warp them all
+_LINE = 32  # cells
+_WITHIN = np.indices((CELL, CELL), np.float32).reshape(2, -1)  # a cell's pixels, as (y, x)
 
 
 def shrink(picture: np.ndarray, factor: int) -> np.ndarray:
@@ -48,12 +51,12 @@ def sample_along(picture: np.ndarray, across: np.ndarray, down: np.ndarray) -> n
 
 def invert(flow: np.ndarray) -> np.ndarray:
     """The flow back, to first order."""
-    return -sample(flow, flow / -CELL)
+    return -sample(flow, flow / -CELL) if flow.any() else flow
 
 
 def chain(first: np.ndarray, then: np.ndarray) -> np.ndarray:
     """The flow of one step followed by another."""
-    return first + sample(then, first / CELL)
+    return first + sample(then, first / CELL) if then.any() else first
 
 
 def warp(picture: np.ndarray, flow: np.ndarray, out: np.ndarray, cubic: bool) -> None:
@@ -74,17 +77,40 @@ def warp(picture: np.ndarray, flow: np.ndarray, out: np.ndarray, cubic: bool) ->
         cv2.remap(picture, x, y, method, out[top : top + rows], cv2.BORDER_REPLICATE)
 
 
-def warp_in_runs(picture: np.ndarray, flow: np.ndarray, out: np.ndarray) -> None:
-    """Like a linear `warp`, but four pixels in a row share one step, which makes it twice as fast.
+def warp_bytes(picture: np.ndarray, flow: np.ndarray, out: np.ndarray) -> None:
+    """Like a linear `warp` of 8-bit luma, but quicker, and the more so the less of it moves."""
+    moves = flow.view(np.complex64)[..., 0] != 0  # viewed so, a cell's two steps are one number
+    if np.count_nonzero(moves) > _MOST_CELLS * moves.size:
+        _warp_in_runs(picture, flow, out)
+        return
+    out[...] = picture
+    if len(cells := np.flatnonzero(moves)):
+        _warp_cells(picture, flow, cells, out)
+
+
+def _warp_cells(picture: np.ndarray, flow: np.ndarray, cells: np.ndarray, out: np.ndarray) -> None:
+    """Move each of the numbered cells as a whole, and leave the rest of `out` alone."""
+    # OpenCV limits the sides of a map, so cells go many to a line, and some twice to fill it.
+    rows, columns = np.divmod(np.resize(cells, len(cells) + -len(cells) % _LINE), flow.shape[1])
+    across, down = flow[rows, columns].T
+    x, y = (
+        np.add.outer((starts * CELL + steps).astype(np.float32), within).reshape(
+            -1, _LINE * CELL**2
+        )
+        for starts, steps, within in ((columns, across, _WITHIN[1]), (rows, down, _WITHIN[0]))
+    )
+    moved = cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    # A row of a cell is eight bytes, which are written as one number.
+    target = out.view(np.uint64).reshape(len(flow), CELL, -1)
+    target[rows, :, columns] = moved.view(np.uint64).reshape(-1, CELL)
+
+
+def _warp_in_runs(picture: np.ndarray, flow: np.ndarray, out: np.ndarray) -> None:
+    """Four pixels in a row share one step, which makes a warp twice as fast.
 
     OpenCV samples four channels almost as quickly as one. So each pixel is given its three
     right-hand neighbours as further channels, and a quarter as many places are sampled.
     """
-    rows, columns = _moving_box(flow)
-    if out[rows, columns].size < out.size:
-        out[...] = picture
-    if not out[rows, columns].size:
-        return
     width, spare = picture.shape[1], _RUN - 1
     wider = cv2.copyMakeBorder(picture, 0, 0, spare, spare, cv2.BORDER_REPLICATE)
     runs = cv2.merge([wider[:, i : i + width + spare] for i in range(_RUN)])
@@ -95,20 +121,7 @@ def warp_in_runs(picture: np.ndarray, flow: np.ndarray, out: np.ndarray) -> None
     x, y = (
         cv2.resize(axis, None, fx=across, fy=CELL)[CELL:-CELL, across:-across] for axis in places
     )
-    box = rows, slice(columns.start // _RUN, columns.stop // _RUN)
-    target = out.reshape(len(out), -1, _RUN)[box]
-    cv2.remap(runs, x[box], y[box], cv2.INTER_LINEAR, target, cv2.BORDER_REPLICATE)
-
-
-def _moving_box(flow: np.ndarray) -> tuple[slice, slice]:
-    """The rows and columns of pixels outside which a flow, once enlarged, is zero."""
-    # Viewed so, the two steps of a cell are one number.
-    left, top, width, height = cv2.boundingRect((flow.view(np.complex64) != 0).view(np.uint8))
-    rows, columns = (
-        slice(max(start - 1, 0) * CELL, (start + length + 1) * CELL if length else 0)
-        for start, length in ((top, height), (left, width))
-    )
-    return rows, columns
+    cv2.remap(runs, x, y, cv2.INTER_LINEAR, out.reshape(len(out), -1, _RUN), cv2.BORDER_REPLICATE)
 
 
 @lru_cache(maxsize=32)

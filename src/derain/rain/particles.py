@@ -33,7 +33,8 @@ def streak_layer(
     if weather.curtain:
         layer += _curtain(weather.curtain, gusts, size, rng)
     if weather.clear:  # an even veil cannot be told from a hazy scene, so it counts as scene
-        layer = (layer - layer[:, :, ::8, ::8].quantile(weather.clear)).clamp_min(0)
+        some = layer[:, :, ::8, ::8].flatten()
+        layer = (layer - some.kthvalue(math.ceil(weather.clear * len(some))).values).clamp_min(0)
     if weather.linger:
         blocks = rng.rand(frames - 1, 1, *(math.ceil(side / _MACROBLOCK) for side in size))
         kept = F.interpolate(blocks.to(device), size) * weather.linger

@@ -25,7 +25,9 @@ def _varied(seed: int, rng: Rng) -> Weather:
         _any_shower: 30,
     }
     weather = rng.choices(list(kinds), list(kinds.values()))[0](seed, rng)
-    weather = replace(weather, splashes=rng.sometimes(0.14, 0.005, 0.15), clear=rng.uniform(0.1, 0.4))
+    weather = replace(
+        weather, splashes=rng.sometimes(0.14, 0.005, 0.15), clear=rng.uniform(0.1, 0.4)
+    )
     if rng.chance(0.12):  # a gale, or a camera on a car, slants any rain
         weather = _slanted(weather, rng.uniform(-1.1, 1.1))
     if rng.chance(0.22):

@@ -1,4 +1,4 @@
-"""Train a network on the 8-bit features that a CPU will run it on, so that it learns to suit them."""
+"""Train a network on the 8-bit features that a CPU runs it on, so that it learns to suit them."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -27,9 +27,16 @@ def rounded_features(network: FrameNetwork, ranges: Mapping[str, np.ndarray]) ->
 
 
 def _round(steps: Tensor, low: int, high: int, _: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-    """Gradients pass as if nothing were rounded (Bengio et al., 2013), but not through a clip."""
-    levels = (inputs[0] / steps).clamp(low, high)
-    return ((levels + (levels.round() - levels).detach()) * steps).to(inputs[0].dtype)
+    """Gradients pass as if nothing were rounded (Bengio et al., 2013), but not through a clip.
+
+    The last quarter of a batch stays exact. GPUs and other processors neither round nor clip, so
+    the network must not come to rely on it.
+    """
+    (features,) = inputs
+    levels = (features / steps).clamp(low, high)
+    rounded = ((levels + (levels.round() - levels).detach()) * steps).to(features.dtype)
+    examples = torch.arange(len(features), device=features.device)[:, None, None, None]
+    return rounded.where(examples < 0.75 * len(features), features)
 
 
 @torch.no_grad()
