@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from derain.nn.blocks import Context, Gate, Hint, Residual, Shift, conv, temporal_shift
+from derain.nn.blocks import Context, Gate, Hint, Residual, Shift, conv, differences, temporal_shift
 from derain.nn.network import Features, FrameNetwork
 from derain.nn.sampling import warp
 from derain.weights.architectures import BEST, GREY, NEAREST_GAIN, Architecture
@@ -47,7 +47,8 @@ class Best(FrameNetwork):
     def encode(self, planes: Tensor) -> Features:
         frame, pictures = planes[:, :1], self.architecture.pictures
         nearest = torch.cat([frame - GREY, (frame - planes[:, 1:3]) * NEAREST_GAIN], 1)
-        detail = self.detail(F.relu(self.shift(planes[:, :pictures]) + self.embed(nearest)))
+        shifted = self.shift(differences(planes[:, :pictures]))
+        detail = self.detail(F.relu(shifted + self.embed(nearest)))
         return self.describe(detail), detail, F.avg_pool2d(planes[:, pictures:], 4) / 4
 
     def decode(self, *features: Tensor, hint: Tensor | None = None) -> Tensor:

@@ -17,24 +17,29 @@ def temporal_shift(past: Tensor, present: Tensor, future: Tensor, count: int) ->
     return torch.cat([past[:, :count], present[:, count:-count], future[:, -count:]], 1)
 
 
-class Shift(nn.Module):
-    """Shift time into channels: an aligned stack (N, P, H, W) to features at 1 / `stride`.
+def differences(stack: Tensor) -> Tensor:
+    """An aligned stack (N, P, H, W) as its frame and that frame's differences from the others.
 
     Each pair of opposite neighbours enters as the lesser and the greater of its differences
     from the frame. The lesser is near zero unless the frame alone is bright, as under a streak.
     """
+    frame, *neighbours = stack.split(1, 1)
+    planes = [(frame - GREY) * FRAME_GAIN]
+    for past, future in zip(neighbours[::2], neighbours[1::2], strict=True):
+        bounds = torch.maximum(past, future), torch.minimum(past, future)
+        planes += [(frame - bound) * DIFFERENCE_GAIN for bound in bounds]
+    return torch.cat(planes, 1).contiguous(memory_format=torch.channels_last)
+
+
+class Shift(nn.Module):
+    """Shift time into channels: a stack's `differences` to features at 1 / `stride`."""
 
     def __init__(self, planes: int, channels: int, stride: int) -> None:
         super().__init__()
         self.embed = nn.Conv2d(planes, channels, stride, stride)
 
-    def forward(self, stack: Tensor) -> Tensor:
-        frame, *neighbours = stack.split(1, 1)
-        planes = [(frame - GREY) * FRAME_GAIN]
-        for past, future in zip(neighbours[::2], neighbours[1::2], strict=True):
-            bounds = torch.maximum(past, future), torch.minimum(past, future)
-            planes += [(frame - bound) * DIFFERENCE_GAIN for bound in bounds]
-        return self.embed(torch.cat(planes, 1).contiguous(memory_format=torch.channels_last))
+    def forward(self, planes: Tensor) -> Tensor:
+        return self.embed(planes)
 
 
 class Hint(nn.Module):

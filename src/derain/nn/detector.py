@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from derain.nn.blocks import Residual, Shift, conv
+from derain.nn.blocks import Residual, Shift, conv, differences
 from derain.nn.network import FrameNetwork
 from derain.weights.architectures import DETECTOR, HINTS, Architecture
 
@@ -34,4 +34,4 @@ class Detector(FrameNetwork):
         self.head = conv(coarse, 1 + HINTS, 1)
 
     def decode(self, *features: Tensor, hint: Tensor | None = None) -> Tensor:
-        return self.head(self.sense(self.shift(*features)))
+        return self.head(self.sense(self.shift(differences(*features))))

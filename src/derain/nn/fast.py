@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from derain.nn.blocks import Hint, Shift, conv
+from derain.nn.blocks import Hint, Shift, conv, differences
 from derain.nn.network import FrameNetwork
 from derain.weights.architectures import FAST, Architecture
 
@@ -40,12 +40,13 @@ class Fast(FrameNetwork):
         self.head.weight.data *= 0.1
 
     def decode(self, *features: Tensor, hint: Tensor | None = None) -> Tensor:
-        fine = self.first(F.relu(self.shift(*features)))
+        planes = differences(*features)
+        fine = self.first(F.relu(self.shift(planes)))
         middle = self.middle(F.relu(self.hint(self.down(fine), hint)))
         middle = self.join_middle(middle, self.coarse(middle))
         odds = self.gate(self.last(self.join_fine(fine, middle)))
         shares = (odds / 6 + 0.5).clamp(0, 1)  # a hard sigmoid, in steps that OpenVINO fuses
-        return F.pixel_shuffle(self.head(self.bypass(*features) * shares) * 0.2, STRIDE)
+        return F.pixel_shuffle(self.head(self.bypass(planes) * shares) * 0.2, STRIDE)
 
 
 class _Join(nn.Module):

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from derain.nn.blocks import Context, Gate, Hint, Residual, Shift
+from derain.nn.blocks import Context, Gate, Hint, Residual, Shift, differences
 from derain.nn.fast import STRIDE
 from derain.nn.network import FrameNetwork
 from derain.weights.architectures import FAST, Architecture
@@ -34,5 +34,5 @@ class ResidualFast(FrameNetwork):
         self.head.weight.data *= 0.1
 
     def decode(self, *features: Tensor, hint: Tensor | None = None) -> Tensor:
-        fused = self.fuse(self.hint(self.shift(*features), hint))
+        fused = self.fuse(self.hint(self.shift(differences(*features)), hint))
         return F.pixel_shuffle(self.head(fused) * 0.2, STRIDE)

@@ -34,7 +34,7 @@ class TorchRuntime:
 
     def encode(self, planes: np.ndarray) -> Features:
         with self._turn():
-            batch = torch.from_numpy(np.ascontiguousarray(planes)).to(self._device)[None]
+            batch = torch.from_numpy(planes).to(self._device).contiguous()[None]
             return self._network.encode(batch / 255 if planes.dtype == np.uint8 else batch)
 
     def decode(
