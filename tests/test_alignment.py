@@ -29,7 +29,7 @@ def test_a_known_translation_is_found_through_rain(step):
 
 
 @pytest.mark.parametrize("centre", range(5))
-@pytest.mark.parametrize("method", ["sparse", "dense", "fine"])
+@pytest.mark.parametrize("method", ["sparse", "robust", "dense", "fine"])
 def test_every_neighbour_lands_on_the_frame(centre, method):
     frames = lumas(panned((5, -3), 5))
     flows = flows_along(frames, method)

@@ -2,8 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from derain.alignment.flow import Pyramid
-from derain.alignment.stillness import estimate_where_moving
+from derain.alignment.stack import flows_along
 from derain.alignment.warp import warp, warp_bytes
 
 HEIGHT, WIDTH = 320, 480
@@ -20,7 +19,7 @@ def moved(scene, x):
 
 
 def flow_between(*frames):
-    return estimate_where_moving(*(Pyramid.of(f.round().clip(0, 255).astype("u1")) for f in frames))
+    return flows_along([f.round().clip(0, 255).astype("u1") for f in frames], "robust")[0]
 
 
 def test_thin_streaks_on_a_still_scene_give_no_flow():
@@ -45,6 +44,24 @@ def test_a_slow_pan_is_followed_when_most_of_the_picture_is_black():
     scene = texture(3, 30)
     scene[:224] = 5
     assert flow_between(scene, moved(scene, 0.18))[30:38, 4:-4, 0].mean() > 0.09
+
+
+@pytest.mark.parametrize("step", [9, 12, 15, 18])
+def test_a_quick_pan_over_a_fine_pattern_is_followed(step):
+    scene = texture(1.5, 30)
+    assert np.median(flow_between(scene, moved(scene, step))[..., 0]) == pytest.approx(
+        step, abs=0.5
+    )
+
+
+def test_broad_drops_do_not_pull_the_flow_along():
+    rng, scene = np.random.default_rng(1), texture(3, 12)
+    frames = [scene.copy(), moved(scene, 1)]
+    for x, y in rng.integers(0, (WIDTH, HEIGHT), (300, 2)):
+        for i, frame in enumerate(frames):
+            frame[y + 8 * i : y + 8 * i + 12, x : x + 6] += 120
+    error = np.linalg.norm(flow_between(*frames) - (1, 0), axis=2)
+    assert error.mean() < 0.5  # pixels
 
 
 @pytest.mark.parametrize(

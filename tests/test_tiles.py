@@ -25,9 +25,7 @@ def rain_of(tiler, frames):
 def test_tiles_leave_no_seam(model, rows, columns, limit):
     shape = (1, 5, 16 * rows, 16 * columns)
     frames = np.random.default_rng(0).normal(128, 12, shape).astype(np.uint8)
-    frames = (
-        frames if model.backend.architecture.alignment == "sparse" else frames / np.float32(255)
-    )
+    frames = frames if model.backend.architecture.takes_bytes else frames / np.float32(255)
     tiler = Tiler(model.backend.runtime)
     whole, tiler.limit = rain_of(tiler, frames), 16 * limit
     assert np.abs(rain_of(tiler, frames) - whole).max() < 1e-6

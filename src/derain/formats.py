@@ -11,11 +11,11 @@ Kind = Literal["weights", "checkpoint", "dataset", "job", "part"]
 # The version in which each kind is written. Raise one when an earlier release would misread the
 # new files, and let the kind's reader convert the older ones by `Facts.version`.
 VERSIONS: dict[Kind, int] = {
-    "weights": 3,
-    "checkpoint": 3,
+    "weights": 4,
+    "checkpoint": 4,
     "dataset": 1,
-    "job": 3,
-    "part": 3,
+    "job": 4,
+    "part": 4,
 }
 # What a stopped run resumes from. Two releases give different frames, so their parts never join.
 _RESUME_STATE = ("job", "part")

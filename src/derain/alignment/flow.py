@@ -19,6 +19,7 @@ from derain.alignment.warp import (
 _ACROSS_STREAKS = np.ones((1, 3), np.uint8)
 _GLOBAL_BIAS = 1.2  # local motion must match this many times better than the camera's
 _DAMPING = 3.0  # in squared grey levels a pixel: flatter areas keep their coarse flow
+_OUTLIER = 14.0  # grey levels; in a robust step, a pixel that changes by so much counts half
 _SMOOTHNESS = 40.0  # twice OpenCV's own, as streaks outweigh a plain scene
 
 
@@ -88,16 +89,26 @@ def search(first: np.ndarray, second: np.ndarray, stride: int = 6) -> np.ndarray
     return np.where(moves[..., None], halve(local), camera) * 4
 
 
-def lucas_kanade(first: np.ndarray, second: np.ndarray, flow: np.ndarray) -> np.ndarray:
-    """One step at half size, which brings the error under a pixel."""
+def lucas_kanade(
+    first: np.ndarray, second: np.ndarray, flow: np.ndarray, robust: bool = False
+) -> np.ndarray:
+    """One step at half size, which brings the error under a pixel.
+
+    If `robust`, a pixel counts for less the more it changes, as it may lie under a streak.
+    """
     across, down = (enlarge(steps, 4) for steps in cv2.split(flow / 2))
     here, there = first.astype(np.float32), sample_along(second.astype(np.float32), across, down)
     both = here + there
     dx, dy = (cv2.Sobel(both, -1, x, 1 - x, ksize=1, scale=0.25) for x in (1, 0))
     explained = np.subtract(here, there, here)
+    by_x, by_y = dx, dy
+    if robust:
+        doubt = cv2.multiply(explained, explained, there, 1 / _OUTLIER**2)
+        doubt += 1
+        by_x, by_y = dx / doubt, dy / doubt
     cv2.accumulateProduct(dx, across, explained)
     cv2.accumulateProduct(dy, down, explained)
-    pairs = (dx, dx), (dx, dy), (dy, dy), (dx, explained), (dy, explained)
+    pairs = (by_x, dx), (by_x, dy), (by_y, dy), (by_x, explained), (by_y, explained)
     xx, xy, yy, x, y = (_pool(np.multiply(a, b, both), 4) for a, b in pairs)
     prior = _smooth(flow) * (_DAMPING / 2)
     steps = solve(xx + _DAMPING, xy, yy + _DAMPING, x + prior[..., 0], y + prior[..., 1])

@@ -16,14 +16,16 @@ MIN_SIDE = 64  # the flow search needs room for its patches
 
 # A network must run with the method that it was trained with.
 # "sparse": 8-bit luma, with flow and linear warps only where the picture moves.
+# "robust": the same, with a flow that broad drops disturb less.
 # "dense": float luma, with flow everywhere and cubic warps for the nearest neighbours.
 # "fine": float luma, with refined flow and cubic warps. The stack ends in four planes of flow.
-Method = Literal["sparse", "dense", "fine"]
+Method = Literal["sparse", "robust", "dense", "fine"]
+ON_BYTES = ("sparse", "robust")
 
 
 def find_flow(first: Pyramid, second: Pyramid, method: Method) -> np.ndarray:
-    if method == "sparse":
-        return estimate_where_moving(first, second)
+    if method in ON_BYTES:
+        return estimate_where_moving(first, second, method == "robust")
     return estimate(first, second, 5 if method == "fine" else 0)
 
 
@@ -56,7 +58,7 @@ def aligned_stack(
     offsets = [0, *(side * step for step in range(1, radius + 1) for side in (-1, 1))]
     count = len(offsets) + (4 if method == "fine" else 0)
     (height, width), dtype = lumas[centre].shape, lumas[centre].dtype
-    if method == "sparse":  # the planes take turns row by row, as the CPU runtime wants them
+    if method in ON_BYTES:  # the planes take turns row by row, as the CPU runtime wants them
         stack = np.empty((height, count, width), dtype).swapaxes(0, 1)
     else:
         stack = np.empty((count, height, width), dtype)
@@ -70,7 +72,7 @@ def aligned_stack(
             continue
         step = flows[index - 1] if side > 0 else invert(flows[index])
         paths[offset] = step if offset == side else chain(paths[offset - side], step)
-        if method == "sparse":
+        if method in ON_BYTES:
             warp_bytes(lumas[index], paths[offset], planes[offset])
         else:
             warp(lumas[index], paths[offset], planes[offset], method == "fine" or offset == side)

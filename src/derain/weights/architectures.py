@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self, get_args
 
-from derain.alignment.stack import Method
+from derain.alignment.stack import ON_BYTES, Method
 from derain.errors import DerainError
 
 HINTS = 5  # the numbers in a rain hint; `rain.hints` defines them
@@ -44,7 +44,7 @@ class Architecture:
     @property
     def takes_bytes(self) -> bool:
         """Whether its planes are 8-bit luma, and not floats."""
-        return self.alignment == "sparse"
+        return self.alignment in ON_BYTES
 
     @property
     def context(self) -> int:
@@ -87,7 +87,7 @@ FAST = Architecture(
     halo=80,
     cost=1,
     radius=2,
-    alignment="sparse",
+    alignment="robust",
     hinted=True,
     chroma=True,
 )
@@ -104,6 +104,6 @@ PAPER = Architecture(
     hinted=False,
     chroma=False,
 )
-DETECTOR = replace(FAST, name="detector", radius=1, hinted=False, chroma=False)
+DETECTOR = replace(FAST, name="detector", radius=1, alignment="sparse", hinted=False, chroma=False)
 DERAINERS = {architecture.name: architecture for architecture in (FAST, BEST, PAPER)}
 ARCHITECTURES = DERAINERS | {DETECTOR.name: DETECTOR}
