@@ -14,7 +14,7 @@ from derain.runtime import Runtime
 _MOST_SIDE = 1000  # a picture whose shorter side is longer is halved
 _TILE, _TILES = (128, 208), 3  # the height and width of a mosaic's tiles, and their number a side
 _WET_SHARE = 0.2  # of the picture. At night, rain shows only where it is lit.
-_THRESHOLD = 2.3  # log-odds, midway between dry footage and the faintest real rain
+_THRESHOLD = 0.6  # log-odds, midway between dry footage and the faintest real rain
 _STRONGER = 0.6  # the networks leave real rain in unless they are told that it is stronger
 
 

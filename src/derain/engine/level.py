@@ -29,7 +29,7 @@ SETTLING = 5  # distinct frames at a shot's start that are read otherwise than l
 
 _INTERVAL = 8
 _SURE = 3.0  # no score counts for more, so that one flash cannot outweigh its neighbours
-_DOUBT = 1.7  # a reading this little below 0 is worth a second look
+_DOUBT = 1.0  # a reading this little below 0 is worth a second look
 _FULL = 0.5  # the mean score at which the level reaches 1
 _THUMBNAIL = 320  # pixels across, on which cuts are found
 

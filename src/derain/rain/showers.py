@@ -26,7 +26,7 @@ def _varied(seed: int, rng: Rng) -> Weather:
     }
     weather = rng.choices(list(kinds), list(kinds.values()))[0](seed, rng)
     weather = replace(
-        weather, splashes=rng.sometimes(0.14, 0.005, 0.15), clear=rng.uniform(0.1, 0.4)
+        weather, splashes=rng.sometimes(0.22, 0.005, 0.15), clear=rng.uniform(0.1, 0.4)
     )
     if rng.chance(0.12):  # a gale, or a camera on a car, slants any rain
         weather = _slanted(weather, rng.uniform(-1.1, 1.1))
@@ -123,7 +123,7 @@ def _close_drops(direction: float, rng: Rng) -> Depth:
         coverage=rng.log_uniform(0.01, 0.12) * max(1, width / 5),
         length=min(rng.log_uniform(5, 60) * width, rng.uniform(150, 320)),
         width=width,
-        opacity=rng.log_uniform(0.25, 1.6) * min(1, 3.5 / width),
+        opacity=rng.log_uniform(0.25, 1.6) * min(1, 3.5 / width) ** 0.6,
         direction=direction + rng.gauss(0, 0.5 if rng.chance(0.25) else 0.03),
         crispness=rng.sometimes(0.5, 0.5, 4),
     )

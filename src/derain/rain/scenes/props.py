@@ -32,10 +32,10 @@ def poles(frames: int, size: Size, rng: Rng) -> Tensor:
     stage = _stage(size)
     y, x = torch.arange(stage[0])[:, None] - stage[0] / 2, torch.arange(stage[1])
     lean = rng.gauss(0, 0.6 if rng.chance(0.3) else 0.05)
-    spacing, width = rng.log_uniform(25, 200), rng.log_uniform(1.2, 14)
+    spacing, width = rng.log_uniform(25, 200), rng.log_uniform(1.2, 10)
     distance = ((x + lean * y + rng.uniform(0, spacing)) % spacing - spacing / 2).abs()
     standing = rng.field(1, stage, 100) > rng.uniform(-2, 0)
-    return _slide((width / 2 + 0.5 - distance).clamp(0, 1) * standing, frames, size, rng)
+    return _slide((width / 2 + 0.5 - distance).clamp(0, 1) * standing, frames, size, rng, 3)
 
 
 def meshes(frames: int, size: Size, rng: Rng) -> Tensor:
@@ -122,9 +122,9 @@ def _stage(size: Size) -> Size:
     return 2 * size[0], 2 * size[1]
 
 
-def _slide(cutout: Tensor, frames: int, size: Size, rng: Rng) -> Tensor:
-    moved = view(cutout, size, drift(frames, rng.log_uniform(1, 16), rng))
-    return blur(moved, rng.log_uniform(0.3, 1.3))
+def _slide(cutout: Tensor, frames: int, size: Size, rng: Rng, slowest: float = 1) -> Tensor:
+    moved = view(cutout, size, drift(frames, rng.log_uniform(slowest, 16), rng))
+    return blur(moved, rng.log_uniform(0.2, 1.3))
 
 
 def _somewhere(size: Size, rng: Rng) -> Tensor:

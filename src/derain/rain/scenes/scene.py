@@ -106,7 +106,7 @@ def _cut_to_path(clip: Tensor, shift: Tensor, reach: float) -> tuple[Tensor, Ten
 def _paint(prop: object, footage: Sequence[Tensor], scene: Tensor, rng: Rng) -> Tensor:
     """What a prop is made of: a plain bright tone, or for large ones often a texture."""
     tone = scene.new_tensor(rng.uniform(0.55, 1) if rng.chance(0.7) else rng.random())
-    if prop not in (props.blobs, props.poles):
+    if prop is not props.blobs and not (prop is props.poles and rng.chance(0.35)):
         return tone
     size = (scene.shape[2], scene.shape[3])
     shift = drift(len(scene), rng.log_uniform(1, 30), rng)
