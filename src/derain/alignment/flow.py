@@ -47,11 +47,12 @@ def estimate(first: Pyramid, second: Pyramid, refinements: int = 0) -> np.ndarra
 def is_cut(first: Pyramid, second: Pyramid, flow: np.ndarray) -> bool:
     """Two frames lie across a cut if their flow does not explain the second."""
     here, there = (shrink(frame.quarter, 2).astype(np.float32) for frame in (first, second))
-    there = sample(there, flow / CELL)
-    error = abs(here - there).mean()
-    contrast = sum(abs(picture - picture.mean()).mean() for picture in (here, there))
+    there = sample(there, flow / CELL) if flow.any() else there
     # In grey levels. Downpours and fast pans stay under 0.2 of the contrast; cuts start near 0.3.
-    return bool(error > 6 and error > 0.24 * (contrast + 8))
+    if (error := cv2.norm(here, there, cv2.NORM_L1) / here.size) <= 6:
+        return False
+    contrast = sum(abs(picture - picture.mean()).mean() for picture in (here, there))
+    return bool(error > 0.24 * (contrast + 8))
 
 
 def follows(first: Pyramid, second: Pyramid) -> bool:

@@ -1,7 +1,7 @@
 """Turn the detector's readings into a steady rain level for each frame.
 
 A level depends only on a bounded stretch of frames, so that resumed and distributed runs agree.
-Most frames are never read: one in eight is, and those between only when these leave doubt.
+Most frames are never read: one in eight is, or one in two when those leave doubt.
 """
 
 from collections import deque
@@ -27,7 +27,7 @@ _FADE = 4  # frames over which a level is averaged, so that it never jumps
 MEMORY = _PAST + _FADE  # earlier frames whose readings a level depends on
 SETTLING = 5  # distinct frames at a shot's start that are read otherwise than later ones
 
-_INTERVAL = 8
+_INTERVAL, _DOUBT_INTERVAL = 8, 2
 _SURE = 3.0  # no score counts for more, so that one flash cannot outweigh its neighbours
 _DOUBT = 1.0  # a reading this little below 0 is worth a second look
 _FULL = 0.5  # the mean score at which the level reaches 1
@@ -54,12 +54,13 @@ class Shot:
         self._runtime = runtime
         self._frames = deque[tuple[int, detector.Reduced]](maxlen=3)
         self._count = 0
+        self._due: Lazy[detector.Reading] | None = None
         self._probes = list[_Probe]()
         self._verdicts = deque[Lazy[Rain | None]](maxlen=_FADE)
 
     def due(self) -> Lazy[detector.Reading] | None:
         """The reading that the last frame made possible, if it is sure to be needed."""
-        return self._probes[-1].reading if self._probes and self._probes[-1].regular else None
+        return self._due
 
     def add(self, number: int, frame: detector.Reduced) -> None:
         """A distinct frame, with which the one before it can be read."""
@@ -71,10 +72,15 @@ class Shot:
             self._probes.clear()
         numbers, frames = zip(*self._frames, strict=True)
         centre, runtime = len(frames) - 2, self._runtime
-        new_interval = numbers[centre] // _INTERVAL != numbers[0] // _INTERVAL
-        reading = Lazy(lambda: detector.read(runtime(), frames, centre, numbers[centre]))
         early = self._count < SETTLING
-        self._probes.append(_Probe(numbers[centre], early, early or new_interval, reading))
+        regular, spare = (
+            early or numbers[centre] // frames_apart != numbers[0] // frames_apart
+            for frames_apart in (_INTERVAL, _DOUBT_INTERVAL)
+        )
+        reading = Lazy(lambda: detector.read(runtime(), frames, centre, numbers[centre]))
+        self._due = reading if regular else None
+        if spare:
+            self._probes.append(_Probe(numbers[centre], early, regular, reading))
 
     def rain(self, number: int) -> Lazy[Rain]:
         """Call it for each frame in turn. It uses the frames that have been added by then."""

@@ -6,7 +6,7 @@ import numpy as np
 from derain.frames.tint import Tint
 
 LEAST_CHANGE = 0.5 / 255  # less is no change at any depth, so that dry areas stay exact
-_GAIN_SCALE, _BAND = 1 << 15, 1 << 17  # pixels whose 16-bit steps stay in the processor's cache
+_GAIN_SCALE, _BAND = 1 << 15, 1 << 18  # pixels whose 16-bit steps stay in the processor's cache
 
 
 def darken(
@@ -52,10 +52,12 @@ def darken_and_untint(
         rows = slice(top, top + height)
         steps, luma = _steps(rain[rows], strength * 255), cv2.cvtColor(pixels[rows], to_grey)
         boost = cv2.multiply(steps, cv2.LUT(luma, gains), scale=256 / _GAIN_SCALE)
-        chroma = cv2.subtract(pixels[rows], cv2.merge([luma] * 3), dtype=cv2.CV_16S)
-        washed = cv2.multiply(chroma, cv2.merge([boost] * 3), scale=1 / 256)
-        lit = cv2.merge([_steps(steps, share) for share in light])
-        cv2.add(pixels[rows], cv2.subtract(washed, lit), result[rows], dtype=cv2.CV_8U)
+        planes, grey = [], luma.astype(np.int16)
+        for plane, share in zip(cv2.split(pixels[rows]), light, strict=True):
+            colour = plane.astype(np.int16)
+            colour = cv2.add(colour, cv2.multiply(colour - grey, boost, scale=1 / 256), colour)
+            planes.append(cv2.addWeighted(colour, 1, steps, -share, 0, dtype=cv2.CV_8U))
+        cv2.merge(planes, result[rows])
     return result
 
 
