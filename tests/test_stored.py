@@ -19,7 +19,8 @@ RELEASE = DATA / "release-0.2.0"
 
 
 @pytest.mark.parametrize(
-    ("release", "name"), [("0.2.0", "fast"), ("0.2.0", "best"), ("0.3.0", "fast")]
+    ("release", "name"),
+    [("0.2.0", "fast"), ("0.2.0", "best"), ("0.3.0", "fast"), ("0.4.0", "fast")],
 )
 def test_weights_remove_what_they_did(release, name):
     """`fast` has ranges for 8-bit integers. The stored arrays are what each model took away."""
@@ -32,7 +33,10 @@ def test_weights_remove_what_they_did(release, name):
     assert np.square(now - before).sum() < 0.01 * np.square(before).sum()
 
 
-@pytest.mark.parametrize(("release", "start"), [("0.2.0", []), ("0.3.0", ["--start", "fast"])])
+@pytest.mark.parametrize(
+    ("release", "start"),
+    [("0.2.0", []), ("0.3.0", ["--start", "fast"]), ("0.4.0", ["--start", "fast"])],
+)
 def test_a_checkpoint_resumes(tmp_path, release, start):
     """It was saved after two of the recipe's four steps."""
 
@@ -49,14 +53,17 @@ def test_a_checkpoint_resumes(tmp_path, release, start):
     derain.load(tmp_path / "run/weights.safetensors", "cpu")
 
 
-def test_a_run_that_needs_its_replaced_start_is_refused_before_it_goes_on(tmp_path):
-    shutil.unpack_archive(DATA / "release-0.3.0/checkpoint.zip", tmp_path)
+@pytest.mark.parametrize(
+    ("release", "message"), [("0.3.0", "do not fit"), ("0.4.0", "began with start")]
+)
+def test_a_run_that_needs_its_replaced_start_is_refused_before_it_goes_on(
+    tmp_path, release, message
+):
+    shutil.unpack_archive(DATA / f"release-{release}/checkpoint.zip", tmp_path)
     before = (tmp_path / "run/checkpoint.safetensors").read_bytes()
     words = ["train", "recipe.toml", "--data", "footage", "-o", "run", "--start", "fast"]
     command = [sys.executable, "-m", "derain", *words, "--set", "keep=0.5"]
-    assert (
-        "do not fit" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
-    )
+    assert message in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
     assert (tmp_path / "run/checkpoint.safetensors").read_bytes() == before
 
 

@@ -53,14 +53,14 @@ class Checkpoint:
             facts["architecture"] = self.network.architecture.description()
         container.write(self.path, "checkpoint", facts, arrays)
 
-    def restore(self) -> Clock:
+    def restore(self, needs_start: bool) -> Clock:
         """Where the run stands: at its start if nothing was saved."""
         if not self.path.exists():
             return Clock()
         facts, arrays = container.read(self.path, "checkpoint", _KEYS, _OPTIONAL)
         older = facts.version < VERSIONS["checkpoint"]
         for key, value in json.loads(json.dumps(self.setup)).items():
-            if key == "start" and value and facts["setup"].get(key) and older:
+            if key == "start" and value and facts["setup"].get(key) and older and not needs_start:
                 continue  # `--start fast` named the bundled weights of an earlier release
             if (before := facts["setup"].get(key, _UNSTATED.get(key))) != value:
                 raise DerainError(

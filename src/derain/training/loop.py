@@ -78,11 +78,8 @@ def train(recipe: Recipe, inputs: Inputs, folder: Path, resources: Resources) ->
 def _opening_network(
     recipe: Recipe, architecture: Architecture | None, inputs: Inputs, folder: Path
 ) -> Network:
-    """A resumed run needs its start only for `keep` and `rounding`.
-
-    Otherwise it does without, as a later release may have replaced those weights.
-    """
-    if (folder / CHECKPOINT).exists() and recipe.keep == 1 and not recipe.rounding:
+    """A resumed run does without its start if it can, as a later release may have replaced it."""
+    if (folder / CHECKPOINT).exists() and not recipe.needs_start:
         inputs = replace(inputs, start=None)
     return inputs.first_network(recipe, architecture)
 
@@ -104,7 +101,7 @@ def _fit(
     setup = asdict(recipe) | {"devices": fabric.world_size} | inputs.fingerprints()
     del setup["keep"]  # it acts after the last step, so a finished run can be ended anew
     checkpoint = Checkpoint(folder / CHECKPOINT, setup, network, optimizers)
-    clock = checkpoint.restore()
+    clock = checkpoint.restore(recipe.needs_start)
     if fabric.broadcast(clock.step) != clock.step:
         raise DerainError(f"{folder}: every node must see the same folder")
     precision = partial(in_precision, recipe.precision, fabric.device)

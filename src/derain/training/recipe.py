@@ -105,6 +105,11 @@ class Recipe:
         if self.network not in DERAINERS and (self.orl or self.frames > 1):
             raise DerainError(f"{self.network} takes neither orl nor frames")
 
+    @property
+    def needs_start(self) -> bool:
+        """Whether the starting weights still matter after the first step."""
+        return self.keep < 1 or self.rounding
+
     @classmethod
     def load(cls, recipe: str | Path, changes: Sequence[str] = ()) -> Self:
         """`recipe` is a file, or the name of an installed one. A change reads `key=value`."""
