@@ -3,7 +3,8 @@
     git worktree add ../release 063a4fc
     python benchmarks/against_release.py ../release/src --moving A.mp4 --fixed B.mp4 --dry C.mp4
 
-Each side runs `Model.stream` with its default settings, in a process of its own.
+Each side runs `Model.stream` with its default settings, in a process of its own. The
+quickest of several rounds counts, as other work on a machine only ever adds time.
 """
 
 import argparse
@@ -57,12 +58,15 @@ if __name__ == "__main__":
     parser.add_argument("--model", choices=PIXELS, default="fast")
     sizes = ["640x480", "1280x720", "1920x1080", "3840x2160"]
     parser.add_argument("--sizes", nargs="+", default=sizes)
+    parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
     here = Path(derain.__file__).parents[1]
     print("| Footage | Size | Release, ms | Now, ms | Ratio |")
     for kind in ("moving", "fixed", "dry"):
         for video in getattr(given, kind):
             for size in given.sizes:
-                old, new = (in_process(s, given.model, video, size) for s in (given.release, here))
+                sides = [given.release, here] * given.rounds
+                times = [in_process(side, given.model, video, size) for side in sides]
+                old, new = min(times[::2]), min(times[1::2])
                 figures = f"{old:.1f} | {new:.1f} | {old / new:.2f}x"
                 print(f"| {kind}: {Path(video).stem} | {size} | {figures} |", flush=True)
