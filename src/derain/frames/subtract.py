@@ -6,7 +6,9 @@ import numpy as np
 from derain.frames.tint import Tint
 
 LEAST_CHANGE = 0.5 / 255  # less is no change at any depth, so that dry areas stay exact
-_GAIN_SCALE, _BAND = 1 << 15, 1 << 18  # pixels whose 16-bit steps stay in the processor's cache
+_BAND = 1 << 18  # pixels whose 16-bit steps stay in the processor's cache
+_GAIN_SCALE = 1 << 15
+_PARTS = 16  # of a level. Whole levels of luma would be steps of two in a channel of coloured rain.
 
 
 def darken(
@@ -50,13 +52,17 @@ def darken_and_untint(
     height = max(_BAND // pixels.shape[1], 1)
     for top in range(0, len(pixels), height):
         rows = slice(top, top + height)
-        steps, luma = _steps(rain[rows], strength * 255), cv2.cvtColor(pixels[rows], to_grey)
-        boost = cv2.multiply(steps, cv2.LUT(luma, gains), scale=256 / _GAIN_SCALE)
+        steps = _steps(rain[rows], strength * 255 * _PARTS)
+        cv2.subtract(
+            steps, steps, steps, cv2.inRange(steps, (1 - _PARTS // 2,), (_PARTS // 2 - 1,))
+        )
+        luma = cv2.cvtColor(pixels[rows], to_grey)
+        boost = cv2.multiply(steps, cv2.LUT(luma, gains), scale=256 / _GAIN_SCALE / _PARTS)
         planes, grey = [], luma.astype(np.int16)
         for plane, share in zip(cv2.split(pixels[rows]), light, strict=True):
             colour = plane.astype(np.int16)
-            colour = cv2.add(colour, cv2.multiply(colour - grey, boost, scale=1 / 256), colour)
-            planes.append(cv2.addWeighted(colour, 1, steps, -share, 0, dtype=cv2.CV_8U))
+            cv2.add(colour, cv2.multiply(colour - grey, boost, scale=1 / 256), colour)
+            planes.append(cv2.addWeighted(colour, 1, steps, -share / _PARTS, 0, dtype=cv2.CV_8U))
         cv2.merge(planes, result[rows])
     return result
 
