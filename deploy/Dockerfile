@@ -1,5 +1,5 @@
 # From the root of the checkout: docker build -f deploy/Dockerfile -t derain .
-FROM python:3.12-slim
+FROM python:3.15-slim
 
 # The ffmpeg program is needed for SRT alone.
 RUN apt-get update \

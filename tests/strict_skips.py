@@ -3,20 +3,17 @@
 `.ci/run` turns it on, so that a server or a library that was not installed cannot pass unseen.
 """
 
-import sys
-
 import pytest
 
-# A reason that begins with one of these is accepted where its condition holds. The marks in
-# platforms.py hold their own conditions.
-ACCEPTED = {
-    "needs an x86 processor": True,
-    "needs a POSIX system": True,
-    "needs Linux": True,
-    "needs a GPU": True,
-    "downloads": True,  # LPIPS's backbone, which is opt-in
-    "needs VapourSynth": sys.version_info < (3, 12),  # `.ci/run` tries it on 3.12 as well
-}
+# A reason that begins with one of these is accepted. The marks in platforms.py give the first four.
+ACCEPTED = (
+    "needs an x86 processor",
+    "needs a POSIX system",
+    "needs Linux",
+    "needs a Python that programs can embed",
+    "needs a GPU",
+    "downloads",  # LPIPS's backbone, which is opt-in
+)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -32,7 +29,7 @@ def pytest_make_collect_report():
 def _judged(report):
     if report.skipped and not hasattr(report, "wasxfail"):
         reason = report.longrepr[2].removeprefix("Skipped: ")
-        if not any(holds and reason.startswith(start) for start, holds in ACCEPTED.items()):
+        if not reason.startswith(ACCEPTED):
             report.outcome = "failed"
             report.longrepr = f"skipped for a reason that strict_skips.py does not list: {reason}"
     return report

@@ -1,6 +1,6 @@
-"""Needs Python 3.12, and so runs beside the plain install: it uses no PyTorch."""
+"""The VapourSynth filter."""
 
-import shutil
+import runpy
 import subprocess
 from pathlib import Path
 
@@ -8,12 +8,12 @@ import av
 import cv2
 import numpy as np
 import pytest
+import vapoursynth as vs
 
 import derain as library
 from derain.cli.example import CLIP
-
-vs = pytest.importorskip("vapoursynth", reason="needs VapourSynth")
-from derain.vapoursynth import derain  # noqa: E402
+from derain.vapoursynth import derain
+from platforms import needs_libpython
 
 
 @pytest.fixture(scope="module")
@@ -135,14 +135,26 @@ def test_a_frame_that_cannot_be_read_fails_only_the_frames_near_it(changing, str
     assert np.array_equal(pixels(clip.get_frame(120)), streamed[120])
 
 
-@pytest.mark.skipif(not shutil.which("vspipe"), reason="needs vspipe")
-def test_the_example_runs_through_vspipe(tmp_path, frames):
+def in_this_process(script, folder, output):
+    runpy.run_path(script, {"frames": str(folder)})
+    with output.open("wb") as file:
+        vs.get_output().clip.output(file, y4m=True)
+    vs.clear_outputs()
+
+
+def through_vspipe(script, folder, output):
+    subprocess.run(["vspipe", "-c", "y4m", "-a", f"frames={folder}", script, output], check=True)
+
+
+@pytest.mark.parametrize(
+    "play", [in_this_process, pytest.param(through_vspipe, marks=needs_libpython)]
+)
+def test_the_example_script_derains(tmp_path, frames, play):
     (tmp_path / "in").mkdir()
     for i, frame in enumerate(frames):
         cv2.imwrite(tmp_path / "in" / f"{i:02}.png", frame[..., ::-1])
     script = Path(__file__).parents[1] / "examples" / "filter.vpy"
-    command = ["vspipe", "-c", "y4m", "-a", f"frames={tmp_path / 'in'}", script, tmp_path / "a.y4m"]
-    subprocess.run(command, check=True)
+    play(script, tmp_path / "in", tmp_path / "a.y4m")
     with av.open(tmp_path / "a.y4m") as container:
         result = np.stack(
             [f.to_ndarray(format="rgb24", src_colorspace=1) for f in container.decode()]

@@ -56,7 +56,7 @@ def test_only_rainy_pixels_change_and_strength_zero_is_exact(run, tmp_path, rain
     assert all((old == new).mean() > 0.5 for old, new in zip(before[1:], after[1:], strict=True))
     assert 0.2 < (before[0] == after[0]).mean() < 0.99
     untouched = planes(run(source, strength=0, overwrite=True).output)
-    assert all(map(np.array_equal, before, untouched))
+    assert all(map(np.array_equal, before, untouched, strict=True))
 
 
 def test_the_decoders_reference_frames_are_not_edited(run, tmp_path):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from derain.options import Result
 
 __all__ = ["DerainError", "Model", "Result", "Scan", "Session", "load", "run", "run_async", "scan"]
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 _HOMES = {
     "Model": "api",

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
@@ -21,8 +21,6 @@ from derain.weights.file import Weights
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-Pixels = TypeVar("Pixels", bound="np.ndarray | Tensor")
-
 
 class Model:
     """Made by `load`. It keeps no state between streams, and may serve several at once."""
@@ -30,7 +28,7 @@ class Model:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
 
-    def stream(
+    def stream[Pixels: np.ndarray | Tensor](
         self,
         frames: Iterable[Pixels],
         strength: float = 1.0,
@@ -88,7 +86,9 @@ class Session:
         """The most frames that `push` holds back."""
         return self._engine.latency
 
-    def push(self, frame: Pixels, mask: np.ndarray | None = None) -> list[Pixels]:
+    def push[Pixels: np.ndarray | Tensor](
+        self, frame: Pixels, mask: np.ndarray | None = None
+    ) -> list[Pixels]:
         """The frames that have become ready, in order. After an error, a new shot begins.
 
         `mask` is a picture that is white where this frame is treated, in place of the session's.

@@ -8,15 +8,14 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import repeat, takewhile
-from typing import Any, Generic, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 WORKERS = CORES // math.ceil(CORES / 6)  # frames in flight; further cores share each one's work
 _END: Any = object()
 
 
-class Lazy(Generic[T]):
+class Lazy[T]:
     """A value that the first thread to ask for it works out, while any others wait."""
 
     def __init__(self, work: Callable[[], T]) -> None:
@@ -31,14 +30,14 @@ class Lazy(Generic[T]):
             return self._value
 
 
-def done(value: T) -> Future[T]:
+def done[T](value: T) -> Future[T]:
     """A future that already has its result."""
     future = Future[T]()
     future.set_result(value)
     return future
 
 
-def in_order(futures: Iterable[Future[T]], ahead: int) -> Generator[T, None, None]:
+def in_order[T](futures: Iterable[Future[T]], ahead: int) -> Generator[T, None, None]:
     """Each future's result as soon as it is ready, drawing at most `ahead` more meanwhile."""
     pending: deque[Future[T]] = deque()
     for future in futures:
@@ -49,12 +48,12 @@ def in_order(futures: Iterable[Future[T]], ahead: int) -> Generator[T, None, Non
         yield pending.popleft().result()
 
 
-def in_parallel(jobs: Iterable[Callable[[], T]], workers: int) -> Generator[T, None, None]:
+def in_parallel[T](jobs: Iterable[Callable[[], T]], workers: int) -> Generator[T, None, None]:
     with ThreadPoolExecutor(workers) as pool:
         yield from in_order(map(pool.submit, jobs), workers + 1)
 
 
-def in_background(items: Generator[T, None, None]) -> Generator[T, None, None]:
+def in_background[T](items: Generator[T, None, None]) -> Generator[T, None, None]:
     """Run a generator on a thread of its own. Closing the result stops and closes it."""
     results = in_parallel(repeat(partial(next, items, _END)), 1)
     try:

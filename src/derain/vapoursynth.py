@@ -1,4 +1,4 @@
-"""A VapourSynth filter. Needs the `vapoursynth` extra, and so Python 3.12 or later.
+"""A VapourSynth filter. Needs the `vapoursynth` extra.
 
 VapourSynth asks for frames in any order, while an engine takes them in a row. So a `_Run` feeds
 one engine for as long as the requests move forwards, and a request from elsewhere begins another.

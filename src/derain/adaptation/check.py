@@ -31,7 +31,7 @@ class Marks:
     def streaks_removed(self) -> float:
         return float(np.mean(self.by_frame))
 
-    def is_better_than(self, start: "Marks") -> bool:
+    def is_better_than(self, start: Marks) -> bool:
         gains = np.subtract(self.by_frame, start.by_frame)
         noise = _STANDARD_ERRORS * gains.std(ddof=1) / np.sqrt(len(gains))
         return bool(

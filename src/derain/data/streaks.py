@@ -17,7 +17,8 @@ def lift_streaks(frames: np.ndarray) -> np.ndarray:
     such as a swaying leaf, is lifted with the rain.
     """
     grey = frames.mean(3, dtype=np.float32) if frames.ndim == 4 else frames.astype(np.float32)
-    grey = grey / 255 if frames.dtype == np.uint8 else grey
+    if frames.dtype == np.uint8:
+        grey /= 255
     scene = np.percentile(grey, _SCENE_PERCENTILE, axis=0).astype(np.float32)
     opacity = (grey - scene - _GRAIN) / np.maximum(1 - scene, _LEAST_HEADROOM)
     return opacity.clip(0, 1)

@@ -26,7 +26,9 @@ def as_table(scan: Scan) -> str:
         for shower in scan.showers
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
+    return "".join(
+        "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() + "\n" for row in rows
+    )
 
 
 def as_csv(scan: Scan) -> str:

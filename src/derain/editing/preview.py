@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict
+from typing import TypedDict
 
 from derain.api import load
 from derain.editing.plot import Plot
@@ -29,9 +29,8 @@ from derain.video.read.folder import FolderReader
 from derain.video.read.index import FrameIndex, ruler_of
 from derain.video.read.sampler import Sampler
 from derain.video.stills.still import Still
-
-if TYPE_CHECKING:
-    from derain.video.decoded import Decoded
+lazy from derain.video.decoded import Decoded
+lazy from derain.video.typed import fraction
 
 MOMENTS = 3
 _BUDGET = 190_000_000  # pixels that the moments hold, if `fast` derains them
@@ -124,7 +123,7 @@ class _MomentMaker:
         engine = self.backend.engine(self.options.settings, first, numbers)
         befores = deque[str]()
 
-        def remembered() -> Generator[TimedFrame, None, None]:
+        def remembered() -> Generator[TimedFrame]:
             run = self.sampler.run(range(first, numbers.stop + _NEIGHBOURS))
             for number, frame in enumerate(run, first):
                 if number in numbers:
@@ -159,13 +158,13 @@ def _as_jpeg(frame: TimedFrame) -> str:
     return as_data_url(pixels if pixels.dtype.name == "uint8" else as_8_bit_bgr(pixels))
 
 
-def _aspect(sampler: Sampler, frame: "Still | Decoded") -> Fraction:
+def _aspect(sampler: Sampler, frame: Still | Decoded) -> Fraction:
     """The width of an upright pixel over its height."""
     reader = sampler.reader
     stored = (
         reader.aspect if isinstance(reader, FolderReader) else reader.stream.sample_aspect_ratio
     )
-    return Fraction(stored or 1) ** (-1 if frame.orientation.transpose else 1)
+    return fraction(stored or 1) ** (-1 if frame.orientation.transpose else 1)
 
 
 def _plain(name: str) -> str:

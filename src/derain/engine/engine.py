@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Generic, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,17 +16,17 @@ from derain.engine import level
 from derain.engine.colour import Colours
 from derain.engine.repeats import MAX_REPEATS, RepeatFinder, checksum_of
 from derain.engine.settings import Settings
-from derain.engine.task import F, Input, Output, Task
+from derain.engine.task import Input, Output, Task
 from derain.engine.tiles import Encoded, Tiler
 from derain.engine.window import DistinctFrame, Neighbour, Window
 from derain.engine.workers import Workers
 from derain.errors import DerainError
+from derain.frames.frame import Frame
 from derain.runtime import Runtime
 from derain.threads import WORKERS, Lazy, done
 
 __all__ = ["EVERY_FRAME", "Engine", "Output", "RestartPoint"]
 
-T = TypeVar("T")
 EVERY_FRAME = range(sys.maxsize)
 
 
@@ -35,7 +35,7 @@ class RestartPoint(NamedTuple):
     checksum: int  # as `repeats.checksum` gives it
 
 
-class Engine(Generic[F]):
+class Engine[F: Frame]:
     """Derains one stream. It has no thread of its own, and serves one thread at a time."""
 
     def __init__(
@@ -222,7 +222,7 @@ class Engine(Generic[F]):
             return
         self._running.append(self._submit(task))
 
-    def _submit(self, work: Callable[[], T]) -> Future[T]:
+    def _submit[T](self, work: Callable[[], T]) -> Future[T]:
         if not self._pool:
             self._pool = self._workers.acquire()
             self._release = weakref.finalize(self, self._workers.release, self._pool, wait=False)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -14,11 +13,9 @@ from derain.engine.window import DistinctFrame, Neighbour, find_rain, find_tint
 from derain.frames.frame import Frame
 from derain.threads import Lazy
 
-F = TypeVar("F", bound=Frame)
-
 
 @dataclass(frozen=True)
-class Input(Generic[F]):
+class Input[F: Frame]:
     """A frame that was pushed."""
 
     frame: F
@@ -33,7 +30,7 @@ class Input(Generic[F]):
 
 
 @dataclass(frozen=True)
-class Output(Generic[F]):
+class Output[F: Frame]:
     frame: F  # the object that was pushed, changed in place
     number: int
     rain: float  # the detector's level, from 0 to 1; always 1 if `when` is "always"
@@ -41,7 +38,7 @@ class Output(Generic[F]):
 
 
 @dataclass(frozen=True)
-class Task(Generic[F]):
+class Task[F: Frame]:
     input: Input[F]
     settings: Settings
     tiler: Tiler

@@ -47,7 +47,7 @@ class Excerpt:
     def length(self, clip: Clip) -> int:
         return len(range(clip.length())[self.frames])
 
-    def read(self, clip: Clip) -> Generator[np.ndarray, None, None]:
+    def read(self, clip: Clip) -> Generator[np.ndarray]:
         if clip.pictures:
             frames = clip.frames(self.start, self.count)
         else:  # seeking in a video may miss by a frame

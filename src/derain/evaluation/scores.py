@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterable, Iterator, Set
 from functools import partial
 from itertools import islice
 from statistics import fmean
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -16,12 +16,11 @@ from derain.evaluation.niqe import niqe
 from derain.threads import CORES, in_parallel
 
 Figures = dict[str, float]
-Features = TypeVar("Features")
 # The PSNR of an output whose input is its truth. An untouched frame would outweigh all others.
 DRY_CAP = 60.0
 
 
-class Distance(Protocol[Features]):
+class Distance[Features](Protocol):
     def describe(self, rgb: np.ndarray) -> Features: ...
 
     def distance(self, first: Features, second: Features) -> float: ...
@@ -42,7 +41,7 @@ def without_ends(frames: Iterator[Compared], edge: int) -> Iterator[Compared]:
 
 def score_frames(
     frames: Iterable[Compared], metrics: Set[str], lpips: Distance | None
-) -> Generator[tuple[Figures, Compared], None, None]:
+) -> Generator[tuple[Figures, Compared]]:
     """Each frame's figures. Its tLP is for the step from the frame before."""
     before = None
     jobs = (partial(_measure, frame, metrics) for frame in frames)
@@ -52,7 +51,7 @@ def score_frames(
             if "lpips" in metrics:
                 figures["lpips"] = lpips.distance(*now)
             if "tlp" in metrics and before:
-                ours, theirs = map(lpips.distance, before, now)
+                ours, theirs = map(lpips.distance, before, now, strict=True)
                 figures["tlp"] = abs(ours - theirs)
             before = now
         yield figures, frame

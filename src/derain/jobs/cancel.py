@@ -4,12 +4,9 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-async def until_cancelled(job: Callable[[threading.Event], T]) -> T:
+async def until_cancelled[T](job: Callable[[threading.Event], T]) -> T:
     """`job` takes its stop event. A cancelled task ends only once the job has closed its output."""
     stop = threading.Event()
     own_thread = ThreadPoolExecutor(1, "derain-job")  # a camera would hold a shared one for ever

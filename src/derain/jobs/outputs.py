@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
 
 from derain.errors import DerainError
 from derain.files import pattern_of
@@ -15,15 +14,12 @@ from derain.video.protocols import Reader
 from derain.video.read.folder import FolderReader
 from derain.video.stills.choose import write_still
 from derain.video.stills.still import Still
-
-if TYPE_CHECKING:
-    from derain.video.decoded import Decoded
-    from derain.video.write.choose import Template
-
-T = TypeVar("T")
+lazy from derain.video.decoded import Decoded, as_decoded
+lazy from derain.video.read.reader import VideoReader
+lazy from derain.video.write.choose import Template
 
 
-def to_pictures(frames: Iterable["Still | Decoded"], place: Path, target: Path, done: int) -> int:
+def to_pictures(frames: Iterable[Still | Decoded], place: Path, target: Path, done: int) -> int:
     """Write at `place` what `target` names: one picture, or a sequence that has `done` already.
 
     Pictures keep their names or numbers, and a video's frames count from 1. Returns their count.
@@ -32,7 +28,7 @@ def to_pictures(frames: Iterable["Still | Decoded"], place: Path, target: Path, 
     if folder := is_folder(target) or pattern:
         place.mkdir(exist_ok=True)
 
-    def save(number: int, frame: "Still | Decoded") -> None:
+    def save(number: int, frame: Still | Decoded) -> None:
         if not folder and number > 1:
             raise DerainError("several frames cannot go into one picture; name a video or a folder")
         if not isinstance(frame, Still):
@@ -46,17 +42,13 @@ def to_pictures(frames: Iterable["Still | Decoded"], place: Path, target: Path, 
 
 
 def template(
-    first: "Still | Decoded",
-    reader: Reader["Still | Decoded"],
+    first: Still | Decoded,
+    reader: Reader[Still | Decoded],
     options: Options,
     notes: Notes,
     live: bool = False,
-) -> "Template":
+) -> Template:
     """For a video that begins with `first`, which `reader` gave."""
-    from derain.video.decoded import as_decoded
-    from derain.video.read.reader import VideoReader
-    from derain.video.write.choose import Template
-
     frame, source, timecode, skipped = as_decoded(first), None, None, first.time
     if isinstance(reader, VideoReader):
         source, timecode, skipped = reader, reader.timecode, first.time - (reader.origin or 0)
@@ -78,7 +70,7 @@ def check_pictures(options: Options, from_video: bool, notes: Notes) -> None:
         notes.add("pictures hold no sound, other tracks or timestamps")
 
 
-def counted(frames: Iterable[T], progress: Callable[[], None]) -> Iterator[T]:
+def counted[T](frames: Iterable[T], progress: Callable[[], None]) -> Iterator[T]:
     """Report each frame once it has been written."""
     for frame in frames:
         yield frame

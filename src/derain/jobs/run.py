@@ -14,6 +14,7 @@ from derain.files import exists
 from derain.jobs.file.resumable import run_resumable
 from derain.jobs.targets import default_target
 from derain.options import Options, Result, Tally
+lazy from derain.jobs.live.job import run_live
 
 
 def run_job(
@@ -41,8 +42,6 @@ def run_job(
         elif options.matte:
             raise DerainError("a matte needs a file or frames as both the input and the output")
         else:
-            from derain.jobs.live.job import run_live
-
             run_live(source, target, backend, options, tally)
     except Exception as error:
         if isinstance(error, DerainError):

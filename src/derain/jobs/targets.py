@@ -19,6 +19,7 @@ from derain.files import (
     visible_folders,
 )
 from derain.jobs.workspace import Workspace
+lazy from derain.video.read.opening import holds_video
 
 MARK = ".derained"
 
@@ -148,8 +149,6 @@ def _is_input_video(path: Path) -> bool:
     try:
         if path.suffix.lower() in VIDEO_SUFFIXES:
             return path.is_file() or not path.exists()  # the latter is a broken link
-        from derain.video.read.opening import holds_video
-
         return path.is_file() and holds_video(path)
     except PermissionError:
         return True

@@ -10,17 +10,19 @@ import numpy as np
 from derain.engine.engine import Engine, Output
 from derain.frames.picture import Picture
 from derain.video.mask import Mask
-from derain.video.matte import F, snapshot
+from derain.video.matte import snapshot
+from derain.video.stills.still import Still
+lazy from derain.video.decoded import Decoded
 
 
-def render(
+def render[F: (Still, Decoded)](
     frames: Iterable[F],
     engine: Engine[F],
     view: str,
     mask: Mask | None = None,
     take_matte: Callable[[F, F], F] | None = None,
     treat: Callable[[F], bool] | None = None,
-) -> Generator[Output[F], None, None]:
+) -> Generator[Output[F]]:
     """The engine's outputs, each with the frame that a job writes.
 
     `take_matte` is given each frame before and after, and returns the one to write. `treat` says
@@ -53,7 +55,7 @@ def render(
                 yield replace(output, frame=frame)
 
 
-def compose(before: Picture, frame: F, view: str) -> F:
+def compose[F: (Still, Decoded)](before: Picture, frame: F, view: str) -> F:
     """A frame like `frame` that shows this view of it."""
     old, new = before.pixels, frame.to_picture().pixels
     if view == "side-by-side":

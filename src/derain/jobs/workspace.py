@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from dataclasses import dataclass, replace
 from itertools import count, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, NotRequired, TypedDict, cast
+from typing import NotRequired, TypedDict, cast
 
 from filelock import FileLock, Timeout
 
@@ -19,10 +19,8 @@ from derain.errors import DerainError
 from derain.files import UNFINISHED, destination, move_into_place, staged
 from derain.formats import VERSIONS, Facts, Kind, stamp, unstamp
 from derain.options import RainyRange
-
-if TYPE_CHECKING:
-    from derain.jobs.file.input import Mark
-    from derain.video.write.parts import Entry
+lazy from derain.jobs.file.input import Mark
+lazy from derain.video.write.parts import Entry
 
 _LOCK, _JOB, _READY, _PLAYLIST = "lock", "job.json", "ready", "play.m3u"
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
@@ -34,12 +32,12 @@ class Record(TypedDict):
     """What is known of a finished part. Tuples come back from its file as lists."""
 
     frames: int
-    next: "Mark | None"  # where to read the next part from, unless this is the last
+    next: Mark | None  # where to read the next part from, unless this is the last
     damaged: bool
     notes: list[str]
     rain: list[RainyRange]
     suffix: str  # of the part's file; pictures have none
-    entries: list["Entry"]
+    entries: list[Entry]
     bytes: NotRequired[int]
 
 
@@ -52,7 +50,7 @@ class Workspace:
     job: str = ""  # in each part's name, so that a late worker cannot feed another job
 
     @classmethod
-    def of(cls, target: Path) -> "Workspace":
+    def of(cls, target: Path) -> Workspace:
         """On the output's disk, so that the finished output only needs renaming."""
         target = destination(target)
         beside = target.with_name(target.name + UNFINISHED) if target.name else target / "none"
@@ -99,7 +97,7 @@ class Workspace:
                     for folder in (self.folder, *made):
                         folder.rmdir()
 
-    def begin(self, identity: Identity, overwrite: bool) -> "Workspace":
+    def begin(self, identity: Identity, overwrite: bool) -> Workspace:
         """Keep the parts of the same job. Those of another go only with `overwrite`."""
         work = replace(self, job=hashlib.sha256(repr(identity).encode()).hexdigest()[:8])
         try:
@@ -144,7 +142,7 @@ class Workspace:
                 playlist.write(part.name + "\n")
         self._write(self.part(index, ".json"), "part", {**record, "bytes": size})
 
-    def publish(self, along: "Workspace | None" = None) -> None:
+    def publish(self, along: Workspace | None = None) -> None:
         """`along` holds another output of the same job, which is whole as well."""
         if self.whole.is_file():
             _flush(self.whole)

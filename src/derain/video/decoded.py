@@ -5,7 +5,7 @@ import struct
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import product
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import av
 import numpy as np
@@ -16,9 +16,8 @@ from derain.frames.picture import Picture
 from derain.frames.planar import Levels, Planar
 from derain.frames.tint import Tint
 from derain.video import colour
-
-if TYPE_CHECKING:
-    from derain.video.stills.still import Still
+from derain.video.typed import fraction
+lazy from derain.video.stills.still import Still
 
 # Formats whose luma, or whose green, blue and red, each fill a plane of whole numbers.
 _PLANAR = re.compile(r"(yuv[aj]?4\d\dp|gray|gbra?p)(\d+le)?")
@@ -87,11 +86,13 @@ class Decoded:
         pixels = colour.convert(self.frame, name).to_ndarray().copy()  # or grey would share planes
         return Picture(self.orientation.upright(pixels), bgr=True)
 
-    def showing(self, pixels: np.ndarray) -> "Decoded":
+    def showing(self, pixels: np.ndarray) -> Decoded:
         """A frame at this one's time, with other pixels in the form of `to_picture`."""
         frame = self.frame
         assert frame.pts is not None and frame.time_base
-        shown = Decoded.from_picture(Picture(pixels, bgr=True), frame.pts, frame.time_base)
+        shown = Decoded.from_picture(
+            Picture(pixels, bgr=True), frame.pts, fraction(frame.time_base)
+        )
         for name in ("duration", "color_primaries", "color_trc"):
             setattr(shown.frame, name, getattr(frame, name))
         shown.packets = self.packets
@@ -128,7 +129,7 @@ class Decoded:
         )
 
 
-def as_decoded(frame: "Still | Decoded") -> Decoded:
+def as_decoded(frame: Still | Decoded) -> Decoded:
     if isinstance(frame, Decoded):
         return frame
     return Decoded.from_picture(frame.to_picture(), frame.index, 1 / frame.rate)

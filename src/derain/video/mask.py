@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -15,9 +15,7 @@ from derain.video.read.choose import open_reader
 from derain.video.stills.curves import Curve
 from derain.video.stills.plate import Plate
 from derain.video.stills.still import Still
-
-if TYPE_CHECKING:
-    from derain.video.decoded import Decoded
+lazy from derain.video.decoded import Decoded
 
 _NOISE = 4.5 / 255  # JPEG and video codecs leave black and white off by a few levels
 
@@ -36,7 +34,7 @@ class Mask:
         self.still = _weights(head[0]) if self.is_still else None
         self._coming = islice(chain(head, frames), first, None)
 
-    def next_for(self, frame: "Still | Decoded") -> np.ndarray:
+    def next_for(self, frame: Still | Decoded) -> np.ndarray:
         """The next frame's weights, as `Engine.push` takes them. They must not be changed."""
         if (weights := self.still) is None:
             if (own := next(self._coming, None)) is None:
@@ -54,7 +52,7 @@ class Mask:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _read(self) -> Generator["Still | Decoded", None, None]:
+    def _read(self) -> Generator[Still | Decoded]:
         with self._named_in_errors(), closing(open_reader(self.path, None, Notes())) as reader:
             frame = None
             for frame in reader.frames():
@@ -83,14 +81,14 @@ def still_mask(path: Path | None) -> Mask | None:
         return mask
 
 
-def _weights(frame: "Still | Decoded") -> np.ndarray:
+def _weights(frame: Still | Decoded) -> np.ndarray:
     weights = _brightness(frame)
     weights[weights < _NOISE] = 0
     weights[weights > 1 - _NOISE] = 1
     return weights
 
 
-def _brightness(frame: "Still | Decoded") -> np.ndarray:
+def _brightness(frame: Still | Decoded) -> np.ndarray:
     """Upright. What is transparent counts as black."""
     if isinstance(frame, Plate):  # its values are weights as they stand, not light
         values = Curve("display", frame.file.top).view(frame.stored)

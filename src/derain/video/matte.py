@@ -6,7 +6,7 @@ level. Where the matte cannot, the output gives up that part of the change.
 
 from copy import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal, TypeVar, cast
+from typing import Literal, cast
 
 import cv2
 import numpy as np
@@ -15,25 +15,24 @@ from derain.frames.picture import Picture
 from derain.video.stills.curves import exactly_apart
 from derain.video.stills.plate import Plate, as_exr_values, colours_of
 from derain.video.stills.still import Still
+lazy from derain.video import colour
+lazy from derain.video.decoded import Decoded, plane_view
+lazy from derain.video.write.filters import Filter
 
-if TYPE_CHECKING:
-    from derain.video.decoded import Decoded
-
-F = TypeVar("F", "Still", "Decoded")
 # How a file holds a frame: as it came, as `to_picture` gives it, or as floats in a new EXR file.
 Form = Literal["own", "picture", "exr"]
 
 
-def snapshot(frame: F) -> F:
+def snapshot[F: (Still, Decoded)](frame: F) -> F:
     """A frame that stays as this one is now. No pixels are copied until either is changed."""
     if isinstance(frame, Still):
         return copy(frame)
-    from derain.video.write.filters import Filter
-
     return replace(frame, frame=Filter([("null", "", (0,))])(frame.frame))
 
 
-def separate(before: F, after: F, output: Form, matte: Form) -> tuple[F, "Still | Decoded"]:
+def separate[F: (Still, Decoded)](
+    before: F, after: F, output: Form, matte: Form
+) -> tuple[F, Still | Decoded]:
     """The frames for the output and for the matte. `before` is a snapshot, and is used up."""
     if matte == "exr":
         return after, _in_floats(before, after, linear=output == "exr")
@@ -67,11 +66,8 @@ def _from_picture(before: Still, after: Still) -> Still:
     return after.showing(after.orientation.upright(old - new))
 
 
-def _from_planes(before: "Decoded", after: "Decoded") -> "Decoded":
+def _from_planes(before: Decoded, after: Decoded) -> Decoded:
     """`before` becomes the matte. It is video of the same kind, which is black where dry."""
-    from derain.video import colour
-    from derain.video.decoded import plane_view
-
     before.frame.make_writable()
     after.frame.make_writable()
     layout = after.frame.format
@@ -86,7 +82,7 @@ def _from_planes(before: "Decoded", after: "Decoded") -> "Decoded":
     return before
 
 
-def _in_floats(before: F, after: F, linear: bool) -> Still:
+def _in_floats[F: (Still, Decoded)](before: F, after: F, linear: bool) -> Still:
     """In the units of the output: linear light for EXR, and otherwise from black 0 to white 1."""
 
     def values(picture: Picture) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -38,11 +38,7 @@ class Undecoded:
     stamp: int | None  # as `Decoded.stamp`
 
 
-F_co = TypeVar("F_co", bound=TimedFrame, covariant=True)
-F_contra = TypeVar("F_contra", bound=TimedFrame, contravariant=True)
-
-
-class Reader(Protocol[F_co]):
+class Reader[F: TimedFrame](Protocol):
     """Gives the frames of an input once, in order, with rising times."""
 
     @property
@@ -61,18 +57,18 @@ class Reader(Protocol[F_co]):
     def damaged(self) -> bool:
         """Whether something could not be read so far."""
 
-    def frames(self) -> Generator[F_co, None, None]: ...
+    def frames(self) -> Generator[F]: ...
 
     def close(self) -> None: ...
 
 
-class FileReader(Reader[F_co], Protocol[F_co]):
+class FileReader[F: TimedFrame](Reader[F], Protocol):
     def seek(self, time: Fraction, roughly: bool = False) -> None:
         """Make `frames` begin at `time` or before it. If `roughly`, it may also begin after."""
 
 
-class Writer(Protocol[F_contra]):
-    def write(self, frame: F_contra) -> None: ...
+class Writer[F: TimedFrame](Protocol):
+    def write(self, frame: F) -> None: ...
 
     def finish(self) -> None:
         """Write all that is still held back."""

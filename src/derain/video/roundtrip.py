@@ -16,7 +16,7 @@ def roundtrip(clip: np.ndarray, encoder: str, quantiser: int) -> np.ndarray:
         settings["x265-params"] = "log-level=none:pools=none:frame-threads=1:ctu=32"
     writer = cast(av.VideoCodecContext, av.CodecContext.create(encoder, "w"))
     writer.height, writer.width = clip.shape[1:3]
-    writer.pix_fmt, writer.options = "gray" if layout == "gray" else "yuv420p", settings
+    writer.pix_fmt, writer.options = "gray" if layout == "gray" else "yuv420p", {**settings}
     writer.time_base, writer.thread_count = Fraction(1, 25), 1
     frames = [av.VideoFrame.from_ndarray(np.ascontiguousarray(f.squeeze()), layout) for f in clip]
     packets = [packet for frame in (*frames, None) for packet in writer.encode(frame)]

@@ -7,6 +7,7 @@ from typing import Self
 from derain.evaluation.cases import Compared
 from derain.evaluation.protocol import Protocol
 from derain.evaluation.scores import Figures, means
+lazy from derain.pages import embed
 
 
 @dataclass
@@ -31,8 +32,6 @@ class Detail:
 
     def embedded(self) -> Self:
         """Keep the worst frame as small pictures, and let go of the frame itself."""
-        from derain.pages import embed
-
         assert self._frame
         _, given, output, truth = self._frame
         self.pictures["input"] = embed(given[..., ::-1])

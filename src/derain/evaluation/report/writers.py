@@ -14,6 +14,7 @@ from rich.text import Text
 from derain.evaluation.report.results import Comparison
 from derain.evaluation.report.tables import Cell, Column, Table, columns_of
 from derain.files import staged
+lazy from derain.pages import write_page
 
 _NAME_WIDTH, _FIGURE_WIDTH, _UNLIMITED = 16, 8, 1000  # characters
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -79,8 +80,6 @@ def write_latex(comparison: Comparison, path: Path) -> None:
 
 
 def write_html(comparison: Comparison, path: Path) -> None:
-    from derain.pages import write_page
-
     first = comparison.reports[0]
     write_page(
         path,

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from queue import Queue
-from typing import TYPE_CHECKING, TypeVar
 
 from derain.errors import DerainError
 from derain.files import destination, exists, is_picture, is_sequence, list_frames, pattern_of
@@ -17,17 +16,13 @@ from derain.jobs.targets import check_target, is_folder, is_video
 from derain.jobs.workspace import Identity, Workspace
 from derain.options import Notes, Options
 from derain.video.mask import Mask
-from derain.video.matte import F, Form, separate
+from derain.video.matte import Form, separate
 from derain.video.protocols import TimedFrame
 from derain.video.read.choose import open_reader
 from derain.video.read.index import FrameIndex
 from derain.video.stills.plate import Plate
 from derain.video.stills.still import Still
-
-if TYPE_CHECKING:
-    from derain.video.decoded import Decoded
-
-T = TypeVar("T")
+lazy from derain.video.decoded import Decoded
 
 
 def check_names(source: Path, target: Path, options: Options, overwrite: bool) -> None:
@@ -77,10 +72,10 @@ class Matte:
 
     work: Workspace
     output: Workspace
-    _coming: deque["Still | Decoded"] = field(default_factory=deque)
+    _coming: deque[Still | Decoded] = field(default_factory=deque)
 
     @classmethod
-    def beside(cls, output: Workspace, path: Path) -> "Matte":
+    def beside(cls, output: Workspace, path: Path) -> Matte:
         return cls(replace(Workspace.of(path), job=output.job), output)
 
     @contextmanager
@@ -100,7 +95,7 @@ class Matte:
         ):
             raise DerainError(f"frames went missing from {self.work.folder}; delete that folder")
 
-    def take(self, before: F, after: F) -> F:
+    def take[F: (Still, Decoded)](self, before: F, after: F) -> F:
         """Set aside what was removed from a frame. Returns the frame for the output."""
         forms = _form(after, self.output.target), _form(after, self.work.target)
         after, removed = separate(before, after, *forms)
@@ -108,7 +103,7 @@ class Matte:
         return after
 
     @contextmanager
-    def writing(
+    def writing[T](
         self, frames: Iterable[T], write: Callable[[Iterable[TimedFrame]], None]
     ) -> Iterator[Iterator[T]]:
         """Gives `frames` back. As each is drawn, its matte goes to `write`, on another thread."""
@@ -141,7 +136,7 @@ class Matte:
         job.result()
 
 
-def _form(frame: "Still | Decoded", target: Path) -> Form:
+def _form(frame: Still | Decoded, target: Path) -> Form:
     suffix = "" if is_folder(target) else target.suffix.lower()
     if isinstance(frame, Plate) and suffix in ("", frame.file.path.suffix.lower()):
         return "own"

@@ -8,7 +8,7 @@ from contextlib import closing
 from fractions import Fraction
 from itertools import chain, dropwhile, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
+from typing import NamedTuple, cast
 
 from derain.engine.repeats import checksum
 from derain.errors import DerainError
@@ -19,13 +19,11 @@ from derain.video.protocols import Undecoded
 from derain.video.read.choose import open_reader
 from derain.video.read.folder import FolderReader
 from derain.video.read.index import ruler_of
+lazy from derain.video.decoded import Decoded
+lazy from derain.video.read.reader import VideoReader
+lazy from derain.video.stills.still import Still
 
-if TYPE_CHECKING:
-    from derain.video.decoded import Decoded
-    from derain.video.read.reader import VideoReader
-    from derain.video.stills.still import Still
-
-FileFrame: TypeAlias = "Still | Decoded"
+type FileFrame = Still | Decoded
 IsNeeded = Callable[[Fraction], bool]  # whether the frame at that time has to be decoded
 
 _SAMPLE = 2**20  # bytes that are hashed at each end of a file
@@ -47,7 +45,7 @@ class FileInput:
         self.damaged = False
         self.reader = self.open()
         try:
-            frames: Generator[FileFrame, None, None] = self.reader.frames()
+            frames: Generator[FileFrame] = self.reader.frames()
             with closing(frames):
                 if (first := next(frames, None)) is None:
                     raise DerainError("no frame could be decoded")
@@ -61,7 +59,7 @@ class FileInput:
             self.close()
             raise
 
-    def open(self, fast: bool = False) -> "FolderReader | VideoReader":
+    def open(self, fast: bool = False) -> FolderReader | VideoReader:
         return open_reader(self.path, self._options.rate, self._notes, hardware=fast)
 
     def close(self) -> None:
@@ -77,7 +75,7 @@ class FileInput:
 
     def frames(
         self, since: Mark | None = None, is_needed: IsNeeded | None = None
-    ) -> Generator["FileFrame | Undecoded", None, None]:
+    ) -> Generator[FileFrame | Undecoded]:
         """Seeking is tried first. If it misses the marked frame, all before that is decoded."""
         start = Fraction(since.time) if since else self.first.time
         for seek in (True, False):
@@ -92,7 +90,7 @@ class FileInput:
     def _let_decoder_go(self) -> None:
         """A decoder keeps the room for all its frames until its reader is closed."""
         if not isinstance(used := self.reader, FolderReader):
-            self.reader = fresh = cast("VideoReader", self.open())
+            self.reader = fresh = cast(VideoReader, self.open())
             fresh.origin, fresh.pixel_format = used.origin, used.pixel_format
             used.close()
 
@@ -118,11 +116,11 @@ class FileInput:
 
     def _frames(
         self, start: Fraction, span: Span, seek: bool, is_needed: IsNeeded | None = None
-    ) -> Generator["FileFrame | Undecoded", None, None]:
+    ) -> Generator[FileFrame | Undecoded]:
         with closing(self.open(fast=True)) as reader:
             if seek:
                 reader.seek(start)
-            frames: Generator[FileFrame | Undecoded, None, None]
+            frames: Generator[FileFrame | Undecoded]
             frames = reader.frames() if isinstance(reader, FolderReader) else reader.read(is_needed)
             with closing(frames):
                 wanted: Iterator[FileFrame | Undecoded]
@@ -133,7 +131,7 @@ class FileInput:
             self.damaged |= reader.damaged
 
 
-def _is_marked(frame: "FileFrame | Undecoded", mark: Mark | None) -> bool:
+def _is_marked(frame: FileFrame | Undecoded, mark: Mark | None) -> bool:
     if mark is None or mark.checksum is None:
         return True
     return not isinstance(frame, Undecoded) and checksum(frame) == mark.checksum

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from itertools import chain, groupby, islice
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from derain.engine.backend import Backend
 from derain.engine.engine import Engine
@@ -20,12 +20,11 @@ from derain.jobs.views import render
 from derain.jobs.workspace import Record, Workspace
 from derain.options import Notes, Options, RainLog, Selection
 from derain.threads import in_background
-from derain.video.matte import F
 from derain.video.protocols import TimedFrame, Undecoded
-
-if TYPE_CHECKING:
-    from derain.video.decoded import Decoded
-    from derain.video.write.encoder import Encoding
+from derain.video.stills.still import Still
+lazy from derain.video.decoded import Decoded
+lazy from derain.video.write.encoder import Encoding
+lazy from derain.video.write.parts import part_suffix, write_part
 
 PART_PIXELS = 100_000_000  # a few seconds of work for `fast` on two cores
 MIN_PART, MAX_PART = 12, 120  # frames; each part costs a keyframe
@@ -37,7 +36,7 @@ Found = Callable[[int, Mark], None]  # is told where to read the part of that nu
 class Finished(NamedTuple):
     """A frame that is ready to be written."""
 
-    frame: "FileFrame | Undecoded"
+    frame: FileFrame | Undecoded
     number: int
     is_rainy: bool = False
     is_treated: bool = False
@@ -46,8 +45,8 @@ class Finished(NamedTuple):
 class Encodings(NamedTuple):
     """None stands for pictures."""
 
-    output: "Encoding | None"
-    matte: "Encoding | None"
+    output: Encoding | None
+    matte: Encoding | None
 
 
 @dataclass
@@ -89,14 +88,12 @@ class PartMaker:
                 record["damaged"], record["notes"] = self.source.damaged, list(self.notes.lines)
                 self.work.commit(index, record)
 
-    def derained(
-        self, since: Mark | None, wanted: range, found: Found
-    ) -> Generator[Finished, None, None]:
+    def derained(self, since: Mark | None, wanted: range, found: Found) -> Generator[Finished]:
         """The wanted frames. Those far from the ranges of `--only` go around the engine."""
         needed, number = self._needed, since.number if since else 0
         can_skip = self.encodings.output and self.encodings.output.splices and self.options.only
 
-        def is_for_engine(frame: "FileFrame | Undecoded") -> bool:
+        def is_for_engine(frame: FileFrame | Undecoded) -> bool:
             return not isinstance(frame, Undecoded) and frame.time in needed
 
         with closing(
@@ -122,7 +119,9 @@ class PartMaker:
         with self.backend.engine(self.options.settings) as engine:
             return self.source.selection.widened(engine.history / rate, engine.latency / rate)
 
-    def _through(self, engine: Engine[F], frames: Iterator[F], found: Found) -> Iterator[Finished]:
+    def _through[F: (Still, Decoded)](
+        self, engine: Engine[F], frames: Iterator[F], found: Found
+    ) -> Iterator[Finished]:
         selection, marked = self.source.selection, self._marking(frames, engine, found)
         path, take_matte = self.options.mask_path, self.matte.take if self.matte else None
         with ExitStack() as stack:
@@ -136,7 +135,7 @@ class PartMaker:
                 yield Finished(output.frame, output.number, is_rainy, output.treated)
 
     def _around(
-        self, frames: Iterator["FileFrame | Undecoded"], number: int, wanted: range, found: Found
+        self, frames: Iterator[FileFrame | Undecoded], number: int, wanted: range, found: Found
     ) -> Generator[Finished, None, int]:
         """Returns the next frame's number."""
         for frame in islice(frames, wanted.stop - number):
@@ -147,7 +146,9 @@ class PartMaker:
             number += 1
         return number
 
-    def _marking(self, frames: Iterable[F], engine: Engine[F], found: Found) -> Iterator[F]:
+    def _marking[F: (Still, Decoded)](
+        self, frames: Iterable[F], engine: Engine[F], found: Found
+    ) -> Iterator[F]:
         """Pass frames on to `engine`. As a part ends, report where to read the next from."""
         times = deque[Fraction](maxlen=engine.history + 1)
         for number, frame in enumerate(frames, engine.next_number):
@@ -181,10 +182,10 @@ class PartMaker:
 
     def _write(
         self,
-        pairs: Iterable[tuple["FileFrame | Undecoded", bool]],
+        pairs: Iterable[tuple[FileFrame | Undecoded, bool]],
         index: int,
         work: Workspace,
-        encoding: "Encoding | None",
+        encoding: Encoding | None,
     ) -> Record:
         """Each frame comes with whether it was treated."""
         record = Record(
@@ -194,8 +195,6 @@ class PartMaker:
             frames, done = (cast(FileFrame, frame) for frame, _ in pairs), index * self.length
             record["frames"] = outputs.to_pictures(frames, work.whole, work.target, done)
             return record
-        from derain.video.write.parts import part_suffix, write_part
-
         record["suffix"] = part_suffix(encoding)
         with staged(work.part(index, record["suffix"])) as scratch:
             scratch.touch()  # it stays empty if all its frames are copied from the input

@@ -6,7 +6,6 @@ from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from derain import __version__
 from derain.engine.backend import Backend
@@ -20,11 +19,11 @@ from derain.jobs.targets import check_target, is_video
 from derain.jobs.workspace import Identity, Workspace
 from derain.options import Notes, Options, RainLog, RainyRange, Tally
 from derain.video.stills.still import Still
+lazy from derain.jobs.file.cluster import spread
+lazy from derain.jobs.file.video import join_parts, plan_matte, plan_video  # these load PyAV
+lazy from derain.video.write.muxer import Plan
 
-if TYPE_CHECKING:
-    from derain.video.write.muxer import Plan
-
-Plans = tuple["Plan | None", "Plan | None"]  # the output's and the matte's; pictures need none
+type Plans = tuple[Plan | None, Plan | None]  # the output's and the matte's; pictures need none
 
 _NO_SAY_IN_THE_FRAMES = ("overwrite", "timeout", "reconnect")
 
@@ -74,14 +73,10 @@ def _plan(
 ) -> Plans:
     output, matte = None, None
     if is_video(target):
-        from derain.jobs.file.video import plan_video  # PyAV is loaded only for video
-
         output = plan_video(source, target, options, notes, stack)
     else:
         outputs.check_pictures(options, not isinstance(source.first, Still), notes)
     if options.matte_path and is_video(options.matte_path):
-        from derain.jobs.file.video import plan_matte
-
         matte = plan_matte(source, options.matte_path, options, notes)
     return output, matte
 
@@ -91,8 +86,6 @@ def _make_parts(
 ) -> None:
     tally.check_stop()
     if executor:
-        from derain.jobs.file.cluster import spread
-
         spread(maker, first, since, executor, tally)
     else:
         maker.make(first, since, None, partial(_advance, tally))
@@ -115,8 +108,6 @@ def _join(maker: PartMaker, plans: Plans, tally: Tally) -> None:
     tally.damaged |= maker.source.damaged
     for plan, parts in zip(plans, (work, maker.matte.work if maker.matte else None), strict=True):
         if plan and parts:
-            from derain.jobs.file.video import join_parts
-
             join_parts(maker.source, parts, plan, tally.check_stop)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
 
 from derain.addresses import CAMERA, Address, scheme
 from derain.options import Notes, Options
@@ -12,12 +11,10 @@ from derain.video.protocols import Reader
 from derain.video.read.choose import open_reader
 from derain.video.read.reader import VideoReader
 from derain.video.read.webcam import WebcamReader
+lazy from derain.video.decoded import Decoded
+lazy from derain.video.stills.still import Still
 
-if TYPE_CHECKING:
-    from derain.video.decoded import Decoded
-    from derain.video.stills.still import Still
-
-LiveReader: TypeAlias = "Reader[Still | Decoded]"
+type LiveReader = Reader[Still | Decoded]
 
 
 @contextmanager

@@ -3,13 +3,11 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Generic, TypeVar
 
-T = TypeVar("T")
 POLL = 0.1  # seconds between looks at whether a job was told to stop
 
 
-class Outlet(Generic[T]):
+class Outlet[T]:
     """Each method waits only while `patient()` holds, and raises what the writer has raised."""
 
     def __init__(self, write: Callable[[Iterator[T]], None], patient: Callable[[], bool]) -> None:

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 from urllib.parse import quote
 
 import numpy as np
@@ -18,8 +17,8 @@ from derain.engine.backend import Backend
 from derain.errors import DerainError
 from derain.jobs.serve.config import CameraConfig, CameraSettings, MqttConfig, ServerConfig
 from derain.weights.file import Weights
+lazy from derain.video.mask import Mask  # the libraries for pictures take 40 MB
 
-T = TypeVar("T", bound=BaseModel)
 _TABLES = ("server", "mqtt", "defaults", "cameras")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _CREDENTIALS = re.compile(r"://[^/]*@")
@@ -130,7 +129,7 @@ class _Checker:
         self._blame(at, f"must be a table, which begins with the line [{at}]")
         return {}
 
-    def _parse(self, kind: type[T], at: str, table: dict[str, object]) -> T | None:
+    def _parse[T: BaseModel](self, kind: type[T], at: str, table: dict[str, object]) -> T | None:
         expanded = {key: self._expand(f"{at}.{key}", value) for key, value in table.items()}
         try:
             return kind.model_validate(expanded, context={"folder": self._folder})
@@ -181,8 +180,6 @@ def _unknown(key: str, known: tuple[str, ...]) -> str:
 
 
 def _read_mask(path: Path) -> np.ndarray:
-    from derain.video.mask import Mask  # the libraries for pictures take 40 MB
-
     with closing(Mask(path)) as mask:
         if mask.still is None:
             raise DerainError("must be one picture, not a clip")

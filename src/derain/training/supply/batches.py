@@ -1,6 +1,7 @@
 """Batches that depend on the seed and the step alone, so that a run resumes exactly."""
 
 import math
+import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -19,6 +20,9 @@ from derain.weights.architectures import Architecture
 
 _BURST = 24  # clips; with fewer, cores wait for the last one
 _AHEAD = 8  # clips that a worker renders in advance, as some take far longer than others
+# A forked worker shares the footage. Any other needs it sent through shared memory, of which a
+# container has little.
+_START_METHOD = "fork" if sys.platform == "linux" else None
 
 
 @dataclass
@@ -59,6 +63,7 @@ def batches(
             num_workers=workers,
             pin_memory=device.type == "cuda",
             prefetch_factor=_AHEAD,
+            multiprocessing_context=_START_METHOD,
         )
         supply = iter(loader)
     supply = chain([first := next(supply)], supply)

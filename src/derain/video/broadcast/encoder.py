@@ -13,6 +13,7 @@ from derain.video.broadcast.packets import Coded
 from derain.video.broadcast.pictures import slate
 from derain.video.broadcast.sound import Sound, first_track
 from derain.video.decoded import Decoded
+from derain.video.typed import fraction
 
 KEYFRAME_EVERY = 2  # seconds, whatever the frame rate is
 _TICK = Fraction(1, 90_000)
@@ -93,7 +94,7 @@ class Broadcaster:
         return [self._coded(packet, 0) for packet in packets]
 
     def _coded(self, packet: av.Packet, track: int) -> Coded:
-        tick = Fraction(packet.time_base)
+        tick = fraction(packet.time_base)
         time, duration = (packet.pts or 0) * tick, (packet.duration or 0) * tick
         keyframe = track == 0 and packet.is_keyframe
         is_slate = self._slate is not None

@@ -8,6 +8,7 @@ from av.container import OutputContainer
 from av.stream import Stream
 
 from derain.video.network.streams import FRAGMENTS, PROMPT
+from derain.video.typed import codec_of, fraction
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Muxer:
     def __init__(self, output: OutputContainer, first: Coded) -> None:
         self._output, self._origin = output, first.time
         self._streams = [output.add_stream_from_template(track, True) for track in first.tracks]
-        self._ticks = [Fraction(track.codec_context.time_base) for track in first.tracks]
+        self._ticks = [fraction(codec_of(track).time_base) for track in first.tracks]
 
     def takes(self, coded: Coded) -> bool:
         """A stream's picture may change its size, but a track cannot be added to it."""

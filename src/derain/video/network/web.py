@@ -21,8 +21,6 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 import av
 from av.container import InputContainer
 
-from derain.video.read.opening import LENIENT_TAGS
-
 TRUST_ADVICE = "to trust a certificate of your own, name its file in SSL_CERT_FILE"
 _SIGNATURE = b"#EXTM3U"
 _LINK = re.compile(r'(?<=URI=")[^"]+|^[^#\s][^\r\n]*', re.MULTILINE)
@@ -88,7 +86,7 @@ class WebClient:
             raise OSError(number, f"the server answered {answer}") from None
         except URLError as error:
             raise _explained(error.reason) from None
-        except (HTTPException, ValueError):
+        except HTTPException, ValueError:
             raise ConnectionError(errno.EIO, "the address or the answer is not valid") from None
 
     def _request(self, url: str, headers: dict[str, str]) -> request.Request:
@@ -133,7 +131,6 @@ def open_playlist(client: WebClient, options: dict[str, str]) -> Iterator[InputC
             container_options=options,
             io_open=open_part,
             timeout=(None, _STALE * client.timeout),
-            **LENIENT_TAGS,
         ) as container:
             yield container
     except Exception:

@@ -14,6 +14,7 @@ from derain.video.plan.properties import file_properties, picture_properties
 from derain.video.read.opening import open_file
 from derain.video.read.reader import VideoReader
 from derain.video.read.timing import seconds_of
+from derain.video.typed import stream_of
 from derain.video.write.muxer import Muxer, Plan
 
 _SOUND_SLACK = 0.25  # seconds; formats cut sound into packets in their own ways
@@ -56,8 +57,8 @@ def _lost_packets(path: Path, plan: Plan, muxer: Muxer) -> str | None:
             if packet.stream is reader.stream:
                 times.append(np.nan if time is None else float(time))
                 continue
-            kinds[packet.stream_index] = packet.stream.type
-            if time is not None and packet.stream.type == "audio":
+            kind = kinds[packet.stream_index] = stream_of(packet).type
+            if time is not None and kind == "audio":
                 ends[packet.stream_index] = float(time + (packet.duration or 0) * packet.time_base)
         slack = float(max(reader.time_base, Fraction(1, 1000)))
     if len(times) != len(muxer.times):

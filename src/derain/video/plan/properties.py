@@ -50,9 +50,9 @@ def picture_properties(first: Decoded, reader: VideoReader | None) -> Properties
         found["second eye of the spatial video"] = True
     if tags.get("alpha_mode", tags.get("ALPHA_MODE")) == "1" and not colour.has_alpha(frame.format):
         found["transparency"] = True  # FFmpeg's own VP8 and VP9 decoders do not read it
-    if "frame_cropping" in getattr(context, "coded_side_data", ()):  # from PyAV 19 on
+    if "frame_cropping" in context.coded_side_data:
         found["clean aperture"] = True
-    if (location := getattr(context, "chroma_sample_location", 0)) > 2:  # not left or centre
+    if (location := context.chroma_sample_location) > 2:  # not left or centre
         found["chroma location"] = location
     return found
 

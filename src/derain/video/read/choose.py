@@ -2,14 +2,13 @@
 
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from derain.files import is_picture
 from derain.options import Notes
-
-if TYPE_CHECKING:
-    from derain.video.read.folder import FolderReader
-    from derain.video.read.reader import VideoReader
+lazy from derain.video.read.folder import FolderReader  # its libraries take 40 MB
+lazy from derain.video.read.hardware import decoder_for  # PyAV is loaded only for video
+lazy from derain.video.read.opening import open_file
+lazy from derain.video.read.reader import VideoReader
 
 
 def open_reader(
@@ -18,20 +17,14 @@ def open_reader(
     notes: Notes,
     keep_tracks: bool = False,
     hardware: bool = False,
-) -> "FolderReader | VideoReader":
+) -> FolderReader | VideoReader:
     """A `FileReader` for a video, a folder of frames or a picture. The caller closes it.
 
     `rate` is for input that has no timestamps. With `keep_tracks`, a video's frames bring the
     packets of its other tracks. With `hardware`, a hardware decoder is used if one works.
     """
     if path.is_dir() or is_picture(path):
-        from derain.video.read.folder import FolderReader  # its libraries take 40 MB
-
         return FolderReader(path, rate, notes)
-    from derain.video.read.hardware import decoder_for  # PyAV is loaded only for video
-    from derain.video.read.opening import open_file
-    from derain.video.read.reader import VideoReader
-
     reader = VideoReader(open_file(path), rate, notes, keep_tracks)
     if hardware and (device := decoder_for(path, reader)):
         reader.close()

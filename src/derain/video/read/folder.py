@@ -57,7 +57,7 @@ class FolderReader:
     def seek(self, time: Fraction, roughly: bool = False) -> None:
         self._next = max(int(time * self.rate), 0)
 
-    def frames(self) -> Generator[Still, None, None]:
+    def frames(self) -> Generator[Still]:
         exposure = self._exposure
         return in_parallel(
             (partial(self._read, i, exposure) for i in range(self._next, self.count)), 2

@@ -34,7 +34,7 @@ def _is_exact(path: Path, device: str) -> bool:
     try:
         hardware = HWAccel(device, allow_software_fallback=False)
         return _first_frames(path, hardware) == _first_frames(path, None)
-    except (av.FFmpegError, DerainError, OSError, RuntimeError):  # being listed is not working
+    except av.FFmpegError, DerainError, OSError, RuntimeError:  # being listed is not working
         return False
 
 

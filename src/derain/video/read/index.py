@@ -6,16 +6,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from derain.errors import DerainError
 from derain.timecode import Ruler
 from derain.video.read.folder import FolderReader
-
-if TYPE_CHECKING:
-    from derain.video.read.reader import VideoReader
+lazy from derain.video.read.reader import VideoReader
 
 Opener = Callable[[], "FolderReader | VideoReader"]  # gives a new reader at the clip's start
 
@@ -29,7 +26,7 @@ class FrameIndex:
     is_stamped: bool = False  # whether the decoder gives each frame its own time
 
     @classmethod
-    def read(cls, open_reader: Opener) -> "FrameIndex":
+    def read(cls, open_reader: Opener) -> FrameIndex:
         with closing(open_reader()) as reader:
             if isinstance(reader, FolderReader):
                 return cls._even(Fraction(0), reader.rate, reader.count, np.arange(reader.count))
@@ -64,11 +61,11 @@ class FrameIndex:
     @classmethod
     def _even(
         cls, origin: Fraction, rate: Fraction, count: int, keys: np.ndarray, stamped: bool = False
-    ) -> "FrameIndex":
+    ) -> FrameIndex:
         return cls(origin, rate, np.arange(count) / float(rate), np.union1d([0], keys), stamped)
 
     @classmethod
-    def _from_header(cls, reader: "VideoReader", origin: Fraction) -> "FrameIndex | None":
+    def _from_header(cls, reader: VideoReader, origin: Fraction) -> FrameIndex | None:
         """MP4 and MOV list their frames, which saves reading the whole file if they are even."""
         stream = reader.stream
         entries = [entry for entry in stream.index_entries if not entry.is_discard]
@@ -82,11 +79,11 @@ class FrameIndex:
         return cls._even(origin, reader.rate, len(entries), keys, stamped=True)
 
     @classmethod
-    def _from_packets(cls, reader: "VideoReader", origin: Fraction) -> "FrameIndex":
+    def _from_packets(cls, reader: VideoReader, origin: Fraction) -> FrameIndex:
         packets = [
             (packet.pts, packet.dts, packet.is_keyframe)
             for packet in reader.demux()
-            if packet.stream.index == reader.stream.index and not packet.is_discard
+            if packet.stream_index == reader.stream.index and not packet.is_discard
         ]
         stamped = reader.container.format.name != "avi" and all(p[0] is not None for p in packets)
         order = [dts for _, dts, _ in packets if dts is not None]
@@ -103,7 +100,7 @@ class FrameIndex:
         return cls(origin, reader.rate, times, keys, stamped)
 
 
-def ruler_of(reader: "FolderReader | VideoReader", reopen: Opener) -> Ruler:
+def ruler_of(reader: FolderReader | VideoReader, reopen: Opener) -> Ruler:
     """A video is only indexed, through `reopen`, once the ruler is asked for a frame number."""
     if isinstance(reader, FolderReader):
         return Ruler(reader.rate, reader.timecode, reader.time_of)
@@ -111,5 +108,5 @@ def ruler_of(reader: "FolderReader | VideoReader", reopen: Opener) -> Ruler:
     return Ruler(reader.rate, tag_of(reader, "timecode"), lambda number: index().time_of(number))
 
 
-def tag_of(reader: "FolderReader | VideoReader", name: str) -> str | None:
+def tag_of(reader: FolderReader | VideoReader, name: str) -> str | None:
     return None if isinstance(reader, FolderReader) else reader.tag(name)

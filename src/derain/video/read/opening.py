@@ -1,4 +1,4 @@
-"""Open input containers, in the same way with PyAV 18 and 19."""
+"""Open input containers."""
 
 import re
 import warnings
@@ -14,11 +14,9 @@ from derain.errors import DerainError
 from derain.files import DEMUXERS
 from derain.frames.frame import check_size
 
-IS_PYAV_18 = av.__version__.startswith("18.")
 NO_DECODING = {"codec_whitelist": "none"}  # FFmpeg otherwise decodes frames as it opens a file
 
 _LOCAL = {"format_whitelist": DEMUXERS, "protocol_whitelist": "file"}
-LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if IS_PYAV_18 else {}
 # These have no list of their tracks, so a track can begin anywhere.
 _HEADERLESS = ("mpegts", "mpeg", "flv", "dhav")
 _READ_TO_THE_END = {
@@ -27,27 +25,19 @@ _READ_TO_THE_END = {
     "fflags": "+nobuffer",
 }
 
-if not IS_PYAV_18:  # the same options go to all formats, and each takes those that it knows
-    warnings.filterwarnings("ignore", "The .* did not use these options", module=r"derain\.")
+# The same options go to all formats, and each takes those that it knows.
+warnings.filterwarnings("ignore", "The .* did not use these options", module=r"derain\.")
 
 
 def open_input(
-    source: object,
+    source: Any,
     options: dict[str, str],
     timeout: float | None = None,
     hwaccel: HWAccel | None = None,
     format: str | None = None,
 ) -> InputContainer:
     """`source` is anything that `av.open` reads. Its tags need not be UTF-8."""
-    return av.open(
-        source,
-        "r",
-        format,
-        container_options=options,
-        timeout=timeout,
-        hwaccel=hwaccel,
-        **LENIENT_TAGS,
-    )
+    return av.open(source, "r", format, container_options=options, timeout=timeout, hwaccel=hwaccel)
 
 
 def open_file(

@@ -19,6 +19,7 @@ from derain.video.protocols import Undecoded
 from derain.video.read.damage import Reach
 from derain.video.read.opening import has_flag, pictures
 from derain.video.read.timing import Slots, Timeline, seconds_of, without_restarts
+from derain.video.typed import fraction
 
 _INDEXED = ("mov", "matroska", "avi", "mxf")
 _SLOTTED = ("avi", "asf")
@@ -61,12 +62,12 @@ class VideoReader:
         context.thread_type = av.codec.context.ThreadType["SLICE" if endless else "AUTO"]
         context.thread_count = min(CORES, _MOST_THREADS)
         context.options = {"max_pixels": str(MAX_PIXELS)}
-        self.rate = rate or Fraction(stream.guessed_rate or stream.average_rate or 25)
-        self.time_base = Fraction((not self.is_untimed and stream.time_base) or 1 / self.rate)
+        self.rate = rate or fraction(stream.guessed_rate or stream.average_rate or 25)
+        self.time_base = fraction((not self.is_untimed and stream.time_base) or 1 / self.rate)
         seconds = (container.duration or 0) / av.time_base
         self.count = stream.frames or round(seconds * self.rate) or None  # only a hint
         self.timecode, self.field_order = self.tag("timecode"), context.field_order
-        self._aspect = Fraction(stream.sample_aspect_ratio or 0)
+        self._aspect = fraction(stream.sample_aspect_ratio or 0)
         self._aspect_is_the_codecs = self._aspect == (context.sample_aspect_ratio or 0)
         self._coming_aspects = deque[Fraction]()
         self._slots = Slots() if self._format in _SLOTTED else None
@@ -85,12 +86,12 @@ class VideoReader:
                     return text
         return None
 
-    def frames(self) -> Generator[Decoded, None, None]:
+    def frames(self) -> Generator[Decoded]:
         yield from (item for item in self.read() if isinstance(item, Decoded))
 
     def read(
         self, is_needed: Callable[[Fraction], bool] | None = None
-    ) -> Generator[Decoded | Undecoded, None, None]:
+    ) -> Generator[Decoded | Undecoded]:
         """Like `frames`, but frames at times that are not needed may be left undecoded.
 
         `is_needed` is only for codecs that store their frames in the order of display.
@@ -139,7 +140,7 @@ class VideoReader:
         if self._aspect_is_the_codecs:  # a broadcast may change it
             # PyAV shows it only on the decoder, which is ahead by the frames that it reorders.
             context, coming = self.stream.codec_context, self._coming_aspects
-            coming.append(Fraction(context.sample_aspect_ratio or self._aspect))
+            coming.append(fraction(context.sample_aspect_ratio or self._aspect))
             if len(coming) > context.reorder_depth:
                 self._aspect = coming.popleft()
         packets, self.leftover = self.leftover, []
@@ -155,8 +156,6 @@ class VideoReader:
                     packet.pts = packet.dts  # FFmpeg's display times are only guesses
                 if packet.size:
                     yield packet
-        except IndexError:  # PyAV 18 ends in this if a track began after the file was opened
-            return
         except av.FFmpegError:
             if not self.endless:
                 self._report_damage()

@@ -2,14 +2,11 @@
 
 from collections.abc import Generator
 from fractions import Fraction
-from typing import TYPE_CHECKING
 
 from derain.video.read.folder import FolderReader
 from derain.video.read.index import FrameIndex, Opener
 from derain.video.stills.still import Still
-
-if TYPE_CHECKING:
-    from derain.video.decoded import Decoded
+lazy from derain.video.decoded import Decoded
 
 _SEEKS_TO_KEYFRAMES = ("mov", "matroska", "avi", "mxf")
 
@@ -23,7 +20,7 @@ class Sampler:
         self.index, self._open_reader = index, open_reader
         self._open()
 
-    def run(self, numbers: range) -> Generator["Still | Decoded", None, None]:
+    def run(self, numbers: range) -> Generator[Still | Decoded]:
         """These frames. It may begin a little late where a file is damaged or seeks badly."""
         self._approach(numbers.start)
         if self.index.is_stamped and not isinstance(self.reader, FolderReader):
@@ -44,7 +41,7 @@ class Sampler:
         self.reader, self._next = self._open_reader(), 0
         if self._one_thread and not isinstance(self.reader, FolderReader):
             self.reader.stream.codec_context.thread_count = 1
-        self._frames: Generator[Still | Decoded, None, None] = self.reader.frames()
+        self._frames: Generator[Still | Decoded] = self.reader.frames()
 
     def _approach(self, number: int) -> None:
         if number < self._next:

@@ -8,6 +8,7 @@ from fractions import Fraction
 import av
 
 from derain.options import Notes
+from derain.video.typed import fraction, stream_of
 
 GOING_BACK = "timestamps go back in the input; they were made to rise"
 _STUTTER = 4  # packets by which a track's time may go back without having restarted
@@ -74,7 +75,8 @@ def without_restarts(
     """
     offsets, tracks = [Fraction(0)], dict[int, _Progress]()
     for packet in packets:
-        base, kind, track = packet.time_base, packet.stream.type, tracks.get(packet.stream_index)
+        base, kind = fraction(packet.time_base), stream_of(packet).type
+        track = tracks.get(packet.stream_index)
         offset = offsets[-1]
         if packet.dts is not None and kind in ("video", "audio"):
             time, length = packet.dts * base, (packet.duration or 0) * base or 1 / rate

@@ -20,7 +20,7 @@ class WebcamReader:
         stated = self._camera.get(cv2.CAP_PROP_FPS)
         self.rate = Fraction(stated if stated > 0 else 30).limit_denominator(1001)
 
-    def frames(self) -> Generator[Decoded, None, None]:
+    def frames(self) -> Generator[Decoded]:
         """At the stated rate, which a webcam keeps only roughly."""
         for number in itertools.count():
             if (pixels := self._camera.read()[1]) is None:

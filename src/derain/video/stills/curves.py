@@ -76,7 +76,7 @@ class Exposure:
     can_be_log: bool = True  # many programs tag ordinary video as log
 
     @classmethod
-    def measure(cls, shot: Iterable[tuple[Curve, np.ndarray]]) -> "Exposure":
+    def measure(cls, shot: Iterable[tuple[Curve, np.ndarray]]) -> Exposure:
         """From some frames' samples. White is 1, unless far more than lamps are brighter."""
         white, can_be_log = 1.0, True
         for curve, samples in shot:

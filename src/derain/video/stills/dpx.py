@@ -1,7 +1,5 @@
 """Read a DPX file's code values, and save the file with other ones under the very same header."""
 
-from __future__ import annotations
-
 import struct
 from dataclasses import dataclass
 from pathlib import Path

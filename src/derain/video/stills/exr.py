@@ -3,8 +3,6 @@
 Saving goes through the format's own library, because OpenImageIO rounds whole-number channels.
 """
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Picture files through OpenImageIO. A size is checked before any pixel is decoded."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """A plate is an EXR or DPX frame, whose values may be linear or logarithmic."""
 
-from __future__ import annotations
-
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """One picture file, with its metadata."""
 
-from __future__ import annotations
-
 import struct
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -117,6 +115,6 @@ def _orientation(block: bytes) -> Orientation:
     exif = Image.Exif()
     try:
         exif.load(block)
-    except (SyntaxError, struct.error):  # viewers show such a picture as it is stored
+    except SyntaxError, struct.error:  # viewers show such a picture as it is stored
         return Orientation()
     return ORIENTATIONS.get(exif.get(ExifTags.Base.Orientation, 1), Orientation())

@@ -9,6 +9,7 @@ from av.stream import Stream
 
 from derain.options import Span
 from derain.video.read.reader import VideoReader
+from derain.video.typed import fraction
 
 # These describe how a track was encoded, and would be wrong once it is encoded again.
 _STALE = re.compile(r"encoder|alpha_mode|(duration|bps|number_of_\w+|_statistics\w*)(-\w+)?", re.I)
@@ -66,7 +67,7 @@ def write_chapters(output: OutputContainer, source: VideoReader, span: Span, zer
     """Those that reach into `span`, on a clock that begins at `zero`. Returns their number."""
     chapters = []
     for chapter in source.container.chapters():
-        base = Fraction(chapter["time_base"] or 1)
+        base = fraction(chapter["time_base"] or 1)
         end = chapter["end"] if span.end is None else min(chapter["end"], round(span.end / base))
         offset = round(zero / base)
         chapter["start"], chapter["end"] = max(chapter["start"] - offset, 0), max(end - offset, 0)

@@ -18,6 +18,7 @@ from derain.video.read.timing import GOING_BACK, seconds_of, shift
 from derain.video.tags.common import fresh_tags
 from derain.video.tracks.convert import SoundConverter, TextConverter, configure
 from derain.video.tracks.copy import Copier, clone
+from derain.video.typed import fraction, stream_of
 from derain.video.write.containers import Format
 
 _PREROLL = Fraction(1, 10)  # seconds of sound before a cut, from which a decoder settles
@@ -87,10 +88,12 @@ class Tracks:
     def write(self, packets: Iterable[av.Packet]) -> None:
         """They may come from another opening of the same file, or of the same camera."""
         for packet in packets:
-            if (track := self._track_for(packet.stream)) and self._cut(own := clone(packet), track):
+            if (track := self._track_for(stream_of(packet))) and self._cut(
+                own := clone(packet), track
+            ):
                 try:
                     converted = list(track.converter.convert(own))
-                except (av.FFmpegError, UnknownCodecError):
+                except av.FFmpegError, UnknownCodecError:
                     self._notes.add(f"some {track.kind} data was unreadable, and was left out")
                     continue
                 self._mux(converted, track)
@@ -131,8 +134,8 @@ class Tracks:
     def _cut(self, packet: av.Packet, track: Track) -> bool:
         """Put it on the output's clock. Returns whether it belongs in the output."""
         span, base, time = self._timing.span, packet.time_base, seconds_of(packet)
-        if time is None or is_cover(packet.stream):
-            return span.start is None or track.end is not None or is_cover(packet.stream)
+        if time is None or is_cover(stream_of(packet)):
+            return span.start is None or track.end is not None or is_cover(stream_of(packet))
         end = time + (packet.duration or 0) * base
         shift(packet, -round(self._timing.zero / base))
         if span.end is not None and time >= span.end:
@@ -151,9 +154,9 @@ class Tracks:
 
     def _mux(self, packets: Iterable[av.Packet], track: Track) -> None:
         """Muxers refuse times that are missing or do not rise."""
-        tick = Fraction(track.stream.time_base or 1)
+        tick = fraction(track.stream.time_base or 1)
         for packet in packets:
-            scale = Fraction(packet.time_base) / tick
+            scale = packet.time_base / tick
             following = round((track.end or 0) / tick)
             stamp = packet.pts if packet.dts is None else packet.dts
             dts = following if stamp is None else round(stamp * scale) + track.offset

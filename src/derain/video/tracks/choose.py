@@ -13,6 +13,7 @@ from derain.video.read.opening import is_cover
 from derain.video.read.reader import VideoReader
 from derain.video.read.timing import seconds_of
 from derain.video.tracks.carry import Route, Timing, Tracks
+from derain.video.typed import codec_of
 from derain.video.write.containers import Format, open_output
 
 Samples = Mapping[int, Sequence[av.Packet]]  # the first packets of each track, by its index
@@ -95,9 +96,7 @@ def _candidates(
 def _keeps_its_place(stream: Stream, format: Format, timing: Timing) -> bool:
     """Whether copied sound would begin and end where it should."""
     is_cut = timing.span != Span() and not timing.live
-    if is_cut and _LINEAR_PCM.fullmatch(
-        stream.codec_context.name
-    ):  # converting cuts it to the sample
+    if is_cut and _LINEAR_PCM.fullmatch(codec_of(stream).name):  # converting cuts it to the sample
         return False
     if is_cut and timing.span.start is not None and format.name in ("matroska", "webm"):
         return False  # they cannot hide the part of a packet that lies before the first frame
@@ -109,7 +108,7 @@ def _keeps_its_place(stream: Stream, format: Format, timing: Timing) -> bool:
 def _sound_encoders(sound: av.AudioCodecContext, format: Format) -> list[str]:
     is_linear = bool(_LINEAR_PCM.fullmatch(sound.name))
     is_lossless = is_linear or (sound.codec.lossless and not sound.codec.lossy)
-    pcm = "pcm_s24le" if is_lossless and sound.format.bytes > 2 else "pcm_s16le"
+    pcm = "pcm_s24le" if is_lossless and sound.format and sound.format.bytes > 2 else "pcm_s16le"
     exact = [sound.name] if is_linear else []
     if format.counts_samples:
         return [*exact, pcm]
@@ -140,7 +139,7 @@ def _survives(route: Route, company: list[Route], format: Format) -> bool:
             if route.way == "copy" and format.counts_samples and not _keeps_pace(route, result):
                 return False
             return expected in map(_identity, result.streams)
-    except (av.FFmpegError, ValueError):
+    except av.FFmpegError, ValueError:
         return False
 
 
@@ -151,7 +150,7 @@ def _keeps_pace(route: Route, result: InputContainer) -> bool:
         (seconds_of(each[-1]) or 0) - (seconds_of(each[0]) or 0)
         for each in (route.samples, packets)
     )
-    is_pcm = route.source.codec_context.name.startswith("pcm")  # it is cut into packets anew
+    is_pcm = codec_of(route.source).name.startswith("pcm")  # it is cut into packets anew
     return is_pcm or abs(float(after - before)) < 0.002
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import TypeVar, cast
+from typing import cast
 
 import av
 import av.filter
@@ -11,18 +11,17 @@ from av.subtitles.stream import SubtitleStream
 from av.subtitles.subtitle import AssSubtitle
 
 from derain.options import Span
+from derain.video.typed import codec_of, fraction, sample_format
 from derain.video.write.containers import nowhere
-
-S = TypeVar("S", bound=Stream)
 
 _BITS_A_CHANNEL = 96_000
 _JITTER = Fraction(2, 1000)  # seconds by which a container's rounding may move a packet
 
 
-def own_decoder(stream: S) -> S:
+def own_decoder[S: Stream](stream: S) -> S:
     """A stream with a decoder for the same track, which leaves the track's own decoder alone."""
     twin = nowhere().add_stream_from_template(stream, opaque=True)
-    twin.codec_context.options = {"pkt_timebase": str(Fraction(stream.time_base or 1))}
+    codec_of(twin).options = {"pkt_timebase": str(fraction(stream.time_base or 1))}
     return twin
 
 
@@ -40,8 +39,8 @@ def configure(encoder: av.AudioCodecContext, like: av.AudioCodecContext, rate: i
     encoder.layout = named_layout(like) if keeps_any_layout else f"{like.channels}c"
     if not codec.lossless:
         encoder.bit_rate = _BITS_A_CHANNEL * like.channels
-    elif like.format.bytes > 2:
-        encoder.format = max(codec.audio_formats or [encoder.format], key=lambda form: form.bytes)
+    elif like.format and like.format.bytes > 2 and codec.audio_formats:
+        encoder.format = max(codec.audio_formats, key=lambda form: form.bytes)
 
 
 class SoundConverter:
@@ -95,7 +94,7 @@ class SoundConverter:
                 time_base=Fraction(1, frame.sample_rate),
             ),
             graph.add("aresample", f"{rate}{filling}"),
-            graph.add("aformat", f"f={encoder.format.name}:cl={encoder.layout.name}"),
+            graph.add("aformat", f"f={sample_format(encoder).name}:cl={encoder.layout.name}"),
             graph.add("atrim", ":".join(cut) or None),
             graph.add("abuffersink"),
         ).configure()
@@ -111,7 +110,7 @@ class SoundConverter:
                 sound = cast(av.AudioFrame, graph.pull())
                 self._samples = (sound.pts or 0) + sound.samples
                 yield from self._encoder.encode(sound)
-        except (av.BlockingIOError, av.EOFError):
+        except av.BlockingIOError, av.EOFError:
             return
 
 

@@ -9,6 +9,7 @@ from av.stream import Stream
 
 from derain.options import Notes, Span
 from derain.video.tracks.convert import SoundConverter, configure, named_layout
+from derain.video.typed import codec_of, sample_format, stream_of
 
 
 class Copier:
@@ -36,7 +37,7 @@ class Copier:
                 if global_header:
                     self._unwrapper = BitStreamFilterContext("aac_adtstoasc", source)
         elif source.name == "dvdsub":
-            _state_canvas(self.stream.codec_context, source)
+            _state_canvas(codec_of(self.stream), source)
 
     def convert(self, packet: av.Packet) -> Iterator[av.Packet]:
         sound = self.stream.codec_context
@@ -59,13 +60,13 @@ class Copier:
         if self._unwrapper and (config := _aac_config(packet)):
             self._adts = self._adts or config
             return config == self._adts
-        return _form(packet.stream) == self._form
+        return _form(stream_of(packet)) == self._form
 
     def _encoder(self, sound: av.AudioCodecContext) -> av.AudioCodecContext:
         name = {"opus": "libopus"}.get(sound.codec.canonical_name, sound.codec.canonical_name)
         encoder = av.CodecContext.create(name, "w")
         assert isinstance(encoder, av.AudioCodecContext)
-        encoder.format = (encoder.codec.audio_formats or [sound.format])[0]
+        encoder.format = (encoder.codec.audio_formats or [sample_format(sound)])[0]
         configure(encoder, sound, sound.sample_rate)
         encoder.open()
         return encoder

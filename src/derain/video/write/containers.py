@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import av
 from av.codec import Codec
@@ -106,7 +106,7 @@ class Format:
 
 @contextmanager
 def open_output(
-    target: object, format: str | None = None, options: dict[str, str] | None = None
+    target: Any, format: str | None = None, options: dict[str, str] | None = None
 ) -> Iterator[OutputContainer]:
     """`target` is a path, or with a `format` anything that FFmpeg opens."""
     name = str(target.absolute()) if isinstance(target, Path) else target

@@ -12,10 +12,10 @@ from av.container import OutputContainer
 from av.stream import Disposition
 
 from derain.video.decoded import display_matrix
-from derain.video.read.opening import IS_PYAV_18
-from derain.video.tags import matroska, quicktime
+from derain.video.tags import quicktime
 from derain.video.tags.common import file_tags, write_chapters, write_tags
 from derain.video.tracks.carry import Route, Timing, Tracks
+from derain.video.typed import fraction
 from derain.video.write.choose import Template
 from derain.video.write.containers import Format
 from derain.video.write.encoder import Encoding
@@ -36,16 +36,9 @@ class Plan:
     keyed_tags: dict[str, str] = field(default_factory=dict)  # those that the muxer leaves out
     kept: dict[str, object] = field(default_factory=dict)  # the properties that the output has
 
-    @property
-    def amended_aspect(self) -> Fraction | None:
-        needs_help = IS_PYAV_18 and self.is_amended and self.format.name in ("matroska", "webm")
-        return self.encoding.turned(self.encoding.aspect) if needs_help else None
-
     def amend(self, file: BinaryIO) -> None:
         """Add to the closed file what the muxer could not."""
-        if aspect := self.amended_aspect:
-            matroska.set_pixel_aspect(file, aspect)
-        elif self.is_amended and self.format.is_quicktime and (source := self.template.source):
+        if self.is_amended and self.format.is_quicktime and (source := self.template.source):
             quicktime.add_tags(file, self.keyed_tags, file_tags(source).get("location"))
 
 
@@ -67,7 +60,7 @@ class Muxer:
         template, format = plan.template, plan.format
         is_fixed = format.counts_frames or format.name == "avi"
         own = template.first.frame.time_base
-        self.tick = tick or Fraction(own if own and not is_fixed else 1 / template.rate)
+        self.tick = tick or fraction(own if own and not is_fixed else 1 / template.rate)
         self.times = array("q")  # of the frames, in ticks; a live output keeps only the last
         self._shown: dict[int, tuple[int, int]] = {}  # each waiting frame's time and duration
         self._decoded = deque[int]()  # the times at which the coming packets are decoded
@@ -78,10 +71,6 @@ class Muxer:
         timing, self.chapters = plan.timing, 0
         if template.source:
             self.chapters = write_chapters(output, template.source, timing.span, timing.zero)
-        if plan.amended_aspect:
-            tags = self._stream.metadata
-            tags["title"] = tags.get("title", "") + matroska.PADDING
-            output.container_options["write_crc32"] = "0"
         output.start_encoding()
 
     def announce(self, time: Fraction, duration: Fraction) -> None:

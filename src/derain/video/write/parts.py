@@ -160,7 +160,7 @@ def _frames(parts: Parts, muxer: Muxer) -> Iterator[tuple[int, Entry, av.Packet 
                 yield number, entry, None if entry.packet is None else next(packets)
 
 
-def _packets(path: Path) -> Generator[av.Packet, None, None]:
+def _packets(path: Path) -> Generator[av.Packet]:
     options = NO_DECODING | {"format_whitelist": "nut,mov", "analyzeduration": "1"}
     with suppress(av.InvalidDataError), open_input(str(path.absolute()), options) as part:
         yield from (packet for packet in part.demux() if packet.size)

@@ -5,6 +5,7 @@ Such frames then lose nothing to a second encoding, and cost no time.
 
 from dataclasses import replace
 from itertools import product
+from typing import cast
 
 import av
 
@@ -79,13 +80,13 @@ def _ffv1_settings(
 
 def _follows(sample: av.Packet, encoding: Encoding, settings: dict[str, str]) -> bool:
     """Whether the input's decoder takes a frame with these settings after one of its own."""
-    decoder = own_decoder(sample.stream).codec_context
+    decoder = own_decoder(cast(av.VideoStream, sample.stream)).codec_context
     try:
         (frame,) = decoder.decode(sample)
         encoder = Encoder(replace(encoding, settings=encoding.settings | settings), Notes())
         (packet,) = encoder.encode(Decoded(frame)) + encoder.flush()
         return bool(decoder.decode(packet)) and not encoder.stream.codec_context.extradata
-    except (av.FFmpegError, DerainError, ValueError):
+    except av.FFmpegError, DerainError, ValueError:
         return False
 
 
