@@ -72,8 +72,14 @@ def _pool(picture: np.ndarray, factor: int) -> np.ndarray:
     return _smooth(block_means(picture, factor))
 
 
-def search(first: np.ndarray, second: np.ndarray, stride: int = 6) -> np.ndarray:
-    """Coarse flow at quarter size, by dense inverse search (Kroeger et al., 2016)."""
+def search(
+    first: np.ndarray, second: np.ndarray, stride: int = 6, robust: bool = False
+) -> np.ndarray:
+    """Coarse flow at quarter size, by dense inverse search (Kroeger et al., 2016).
+
+    If `robust`, the pictures hold less rain, so local motion needs no margin over the camera's.
+    A margin loses the fine ground near a moving camera.
+    """
     solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     solver.setFinestScale(0)
     solver.setPatchStride(stride)
@@ -86,7 +92,7 @@ def search(first: np.ndarray, second: np.ndarray, stride: int = 6) -> np.ndarray
         _pool(cv2.absdiff(first, sample(second, steps)).astype(np.float32), 2)
         for steps in (local, cv2.repeat(camera[None, None], *first.shape))
     )
-    moves = camera_error > _GLOBAL_BIAS * local_error
+    moves = camera_error > (1 if robust else _GLOBAL_BIAS) * local_error
     return np.where(moves[..., None], halve(local), camera) * 4
 
 

@@ -25,7 +25,7 @@ _STRONG_CHANGE = 6  # grey levels; a fainter change that looks like a long step 
 _BROAD_AREA = 70  # of a tile, out of 255, that must change so
 _BOX_COST = 2500  # the fixed cost of a box, in cells
 _COARSE_FROM = 96  # quarter-size pixels along the shorter side
-_DROP = np.ones((2, 2), np.uint8)
+_DROP = np.ones((1, 2), np.uint8)
 _SQUARE = np.ones((3, 3), np.uint8)
 _MARGIN = np.ones((5, 5), np.uint8)
 
@@ -49,9 +49,8 @@ def estimate_where_moving(first: Pyramid, second: Pyramid, robust: bool) -> np.n
 
     for box in _boxes(cells_of(fast)) if fast.any() else ():
         pair = _crop(first.quarter, box, 2), _crop(second.quarter, box, 2)
-        flow[box] = (
-            _search_coarsely(*pair) if min(pair[0].shape) >= _COARSE_FROM else search(*pair, 8)
-        )
+        is_large = min(pair[0].shape) >= _COARSE_FROM
+        flow[box] = _search_coarsely(*pair, robust) if is_large else search(*pair, 8, robust)
     cells = cells_of(moving)
     for box in _boxes(cells):
         pair = _crop(first.half, box, 4), _crop(second.half, box, 4)
@@ -59,9 +58,9 @@ def estimate_where_moving(first: Pyramid, second: Pyramid, robust: bool) -> np.n
     return cv2.copyTo(flow, cells)
 
 
-def _search_coarsely(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _search_coarsely(first: np.ndarray, second: np.ndarray, robust: bool) -> np.ndarray:
     """`search` at an eighth of the size, which a large picture's motion is smooth enough for."""
-    flow = search(halve(first), halve(second), 6) * 2
+    flow = search(halve(first), halve(second), 6, robust) * 2
     return cv2.resize(flow, (first.shape[1] // 2, first.shape[0] // 2))
 
 
