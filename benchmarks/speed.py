@@ -75,7 +75,7 @@ def one_model(name: str, video: Path, size: Size, folder: Path) -> list[str]:
 
     def codecs_alone() -> None:
         with av.open(source) as container:
-            container.streams.video[0].thread_type = "AUTO"
+            container.streams.video[0].codec_context.thread_type = "AUTO"
             transcode(container.decode(video=0), target, size)
 
     memory = seconds(lambda: sum(1 for _ in model.stream(frames)), runs) / len(frames)
