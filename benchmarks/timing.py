@@ -63,7 +63,7 @@ def transcode(frames: object, target: Path, size: tuple[int, int]) -> None:
         blank = av.VideoFrame(*size, "yuv420p")
         settings = settings_for("libx264", blank, blank.format, Options(), live=False)
         stream = output.add_stream("libx264", 24, settings)
-        (stream.width, stream.height), stream.thread_type = size, "AUTO"
+        (stream.width, stream.height), stream.codec_context.thread_type = size, "AUTO"
         for frame in frames:
             frame.pict_type = 0
             output.mux(stream.encode(frame))

@@ -119,6 +119,15 @@ def test_bad_settings_are_refused(model, source, name, options, message):
     assert list(source.parent.iterdir()) == [source]
 
 
+@pytest.mark.parametrize(("kind", "unused"), [("video", "OpenImageIO"), ("frames", "av")])
+def test_a_run_does_not_load_the_library_for_other_input(source, tmp_path, rainy, kind, unused):
+    """Each takes tens of megabytes."""
+    given = source if kind == "video" else write_frames(tmp_path / "in", rainy)
+    script = "import sys, derain; derain.run(sys.argv[1], device='cpu'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script, given], text=True).split()
+    assert "openvino" in loaded and unused not in loaded
+
+
 def test_a_run_uses_no_network_no_pytorch_and_no_home_folder(source, tmp_path):
     script = """
 import sys

@@ -1,5 +1,7 @@
 """The folder in which a job keeps its finished parts until the output is whole."""
 
+from __future__ import annotations  # or defining a record would load its fields' libraries
+
 import errno
 import hashlib
 import json

@@ -1,5 +1,7 @@
 """Derain a source one part at a time. Parts end at fixed frame numbers, whoever makes them."""
 
+from __future__ import annotations  # or defining a record would load its fields' libraries
+
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator

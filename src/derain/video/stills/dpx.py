@@ -21,7 +21,7 @@ _FILLED_HIGH = 1  # the packing that puts 12 bits at the top of 16
 @dataclass(frozen=True)
 class Dpx:
     path: Path
-    spec: oiio.ImageSpec
+    spec: oiio.Spec
     header: bytes
     lossy: bool = False
 

@@ -22,7 +22,7 @@ _MAIN_LAYER = re.compile(r"^$|combined|beauty|rgba?\.$", re.IGNORECASE)
 @dataclass(frozen=True)
 class Exr:
     path: Path
-    spec: oiio.ImageSpec
+    spec: oiio.Spec
     part: int
     channels: tuple[str, ...]  # red, green and blue, or one channel of grey
     alpha: str | None

@@ -22,3 +22,7 @@ def _loaded() -> ModuleType:
     OpenImageIO.attribute("threads", 1)
     OpenImageIO.attribute("exr_threads", -1)
     return OpenImageIO
+
+
+# For a field of a dataclass, where naming `ImageSpec` would load the library.
+type Spec = ImageSpec  # noqa: F405
