@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import OpenEXR
+lazy import OpenEXR
 
 from derain.errors import DerainError
 from derain.video.stills import oiio

@@ -8,7 +8,7 @@ from typing import Self
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image
+lazy from PIL import ExifTags, Image
 
 from derain.errors import DerainError
 from derain.frames.frame import Orientation
