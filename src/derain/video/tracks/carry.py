@@ -88,9 +88,8 @@ class Tracks:
     def write(self, packets: Iterable[av.Packet]) -> None:
         """They may come from another opening of the same file, or of the same camera."""
         for packet in packets:
-            if (track := self._track_for(stream_of(packet))) and self._cut(
-                own := clone(packet), track
-            ):
+            track = self._track_for(stream_of(packet))
+            if track and self._cut(own := clone(packet), track):
                 try:
                     converted = list(track.converter.convert(own))
                 except av.FFmpegError, UnknownCodecError:
