@@ -52,11 +52,7 @@ def darken_and_untint(
     height = max(_BAND // pixels.shape[1], 1)
     for top in range(0, len(pixels), height):
         rows = slice(top, top + height)
-        steps = _steps(rain[rows], strength * 255 * _PARTS)
-        cv2.subtract(
-            steps, steps, steps, cv2.inRange(steps, (1 - _PARTS // 2,), (_PARTS // 2 - 1,))
-        )
-        luma = cv2.cvtColor(pixels[rows], to_grey)
+        steps, luma = _fine_steps(rain[rows], strength * 255), cv2.cvtColor(pixels[rows], to_grey)
         boost = cv2.multiply(steps, cv2.LUT(luma, gains), scale=256 / _GAIN_SCALE / _PARTS)
         planes, grey = [], luma.astype(np.int16)
         for plane, share in zip(cv2.split(pixels[rows]), light, strict=True):
@@ -69,6 +65,12 @@ def darken_and_untint(
 
 def _steps(rain: np.ndarray, span: float, depth: int = cv2.CV_16S) -> np.ndarray:
     return cv2.addWeighted(rain, span, rain, 0, 0, dtype=depth)  # scales, rounds and clips
+
+
+def _fine_steps(rain: np.ndarray, span: float) -> np.ndarray:
+    """In `_PARTS` of a level, with what is less than `LEAST_CHANGE` set to zero."""
+    steps, faint = _steps(rain, span * _PARTS), round(LEAST_CHANGE * 255 * _PARTS) - 1
+    return cv2.subtract(steps, steps, steps, mask=cv2.inRange(steps, (-faint,), (faint,)))
 
 
 def _significant(rain: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The folder in which a job keeps its finished parts until the output is whole."""
 
-from __future__ import annotations  # or defining a record would load its fields' libraries
+from __future__ import annotations  # keeps field annotations from resolving lazy imports
 
 import errno
 import hashlib

@@ -1,6 +1,6 @@
 """The further files of a job on disk: the mask that it reads, and the matte that it writes."""
 
-from __future__ import annotations  # or defining a record would load its fields' libraries
+from __future__ import annotations  # keeps field annotations from resolving lazy imports
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator

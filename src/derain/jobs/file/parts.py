@@ -1,6 +1,6 @@
 """Derain a source one part at a time. Parts end at fixed frame numbers, whoever makes them."""
 
-from __future__ import annotations  # or defining a record would load its fields' libraries
+from __future__ import annotations  # keeps field annotations from resolving lazy imports
 
 import sys
 from collections import deque

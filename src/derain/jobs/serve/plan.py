@@ -17,7 +17,7 @@ from derain.engine.backend import Backend
 from derain.errors import DerainError
 from derain.jobs.serve.config import CameraConfig, CameraSettings, MqttConfig, ServerConfig
 from derain.weights.file import Weights
-lazy from derain.video.mask import Mask  # the libraries for pictures take 40 MB
+lazy from derain.video.mask import Mask
 
 _TABLES = ("server", "mqtt", "defaults", "cameras")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")

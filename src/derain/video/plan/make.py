@@ -61,7 +61,7 @@ def make_plan(
     sample = next(iter(samples.get(tracks.stream.index, ())), None) if tracks else None
     encoding = choose_encoding(template, format, sample)
     timing = Timing(span, _zero(template, format, span), template.live)
-    plan = Plan(template, format, encoding, timing, is_amended=is_amended)
+    plan = Plan(template, format, encoding, timing, is_amended=is_amended and format.is_quicktime)
     if tracks:
         routes = choose_routes(tracks, samples, format, timing, template.notes)
         plan = replace(plan, routes=routes)
@@ -100,7 +100,7 @@ def _rehearsed(plan: Plan) -> Plan:
         wanted |= file_properties(source)
         tags = users_tags(file_tags(source))
         lost = {key: text for key, text in tags.items() if plain(key) not in result.tags}
-        if lost and plan.is_amended and plan.format.is_quicktime:
+        if lost and plan.is_amended:
             plan = replace(
                 plan, keyed_tags={k: v for k, v in lost.items() if k in source.container.metadata}
             )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from derain.files import is_picture
 from derain.options import Notes
-lazy from derain.video.read.folder import FolderReader  # its libraries take 40 MB
+lazy from derain.video.read.folder import FolderReader
 lazy from derain.video.read.hardware import decoder_for  # PyAV is loaded only for video
 lazy from derain.video.read.opening import open_file
 lazy from derain.video.read.reader import VideoReader

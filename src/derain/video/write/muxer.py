@@ -32,13 +32,13 @@ class Plan:
     encoding: Encoding
     timing: Timing
     routes: Sequence[Route] = ()
-    is_amended: bool = False  # whether `amend` is called once the file is closed
+    is_amended: bool = False  # whether `amend` adds QuickTime tags once the file is closed
     keyed_tags: dict[str, str] = field(default_factory=dict)  # those that the muxer leaves out
     kept: dict[str, object] = field(default_factory=dict)  # the properties that the output has
 
     def amend(self, file: BinaryIO) -> None:
         """Add to the closed file what the muxer could not."""
-        if self.is_amended and self.format.is_quicktime and (source := self.template.source):
+        if self.is_amended and (source := self.template.source):
             quicktime.add_tags(file, self.keyed_tags, file_tags(source).get("location"))
 
 
